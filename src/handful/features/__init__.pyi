@@ -1,0 +1,1 @@
+from .scene import scene_descriptor as scene_descriptor
