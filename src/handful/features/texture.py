@@ -43,17 +43,18 @@ def _all_statistics(hsv: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArr
     result = np.empty((channels, len(offsets), len(_FLAT)), np.float32)
     plane, matrix = np.empty((height, width), np.uint8), np.zeros(LEVELS * LEVELS, np.uint32)
     for channel in range(channels):
-        used = np.zeros(LEVELS, np.uint8)
+        lowest, highest = LEVELS, 0
         for row in range(height):
             for column in range(width):
                 plane[row, column] = level = hsv[row, column, channel]
-                used[level] = 1
+                lowest, highest = min(lowest, level), max(highest, level)
+        touched_rows = matrix[lowest * LEVELS : (highest + 1) * LEVELS]
         for index in range(len(offsets)):
             down, right = offsets[index, 0], offsets[index, 1]
             values = _FLAT
-            if used.sum() > 1 and down < height and right < width:
+            if lowest < highest and down < height and right < width:
                 _count_pairs(plane, down, right, matrix)
-                values = _drain(matrix, used, (height - down) * (width - right))
+                values = _statistics(touched_rows, lowest, (height - down) * (width - right))
             for statistic in range(len(values)):
                 result[channel, index, statistic] = values[statistic]
     return result
@@ -71,30 +72,11 @@ def _count_pairs(plane: NDArray[np.uint8], down: int, right: int, matrix: Counts
             matrix[cells[column]] += 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _drain(matrix: Counts, used: NDArray[np.uint8], pairs: int) -> tuple[float, float, float, float, float]:
-    """Return the five statistics of `matrix`, and leave it zeroed for the next offset."""
-    firsts, seconds = np.zeros(LEVELS, np.uint32), np.zeros(LEVELS, np.uint32)
-    differences = np.zeros(2 * LEVELS, np.uint32)
-    second_moment = entropy = 0.0
-    unit = np.float32(1 / pairs)
-    for i in range(LEVELS):
-        if not used[i]:
-            continue
-        counts, by_difference = matrix[i * LEVELS :], differences[LEVELS - i :]
-        total, squares, logs = np.uint32(0), np.float32(0), np.float32(0)
-        for j in range(LEVELS):
-            count = counts[j]
-            counts[j] = 0
-            seconds[j] += count
-            by_difference[j] += count
-            total = np.uint32(total + count)
-            share = np.float32(count) * unit
-            squares += share * share
-            logs += share * _log(share)
-        firsts[i] = total
-        second_moment += squares
-        entropy -= logs
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _statistics(rows: Counts, first_level: int, pairs: int) -> tuple[float, float, float, float, float]:
+    """Return the five statistics from the matrix's `rows`, and leave those zeroed for the next offset."""
+    second_moment, entropy = _second_moment_and_entropy(rows, pairs)
+    firsts, seconds, differences = _drain_into_marginals(rows, first_level)
 
     contrast = inverse_difference = 0.0
     for index in range(2 * LEVELS):
@@ -108,6 +90,34 @@ def _drain(matrix: Counts, used: NDArray[np.uint8], pairs: int) -> tuple[float, 
     return second_moment, entropy, contrast / pairs, inverse_difference / pairs, correlation
 
 
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _second_moment_and_entropy(cells: Counts, pairs: int) -> tuple[float, float]:
+    unit, squares, logs = np.float32(1 / pairs), np.float32(0), np.float32(0)
+    for cell in range(len(cells)):
+        share = np.float32(cells[cell]) * unit
+        squares += share * share
+        logs += share * _log(share)
+    return float(squares), -float(logs)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _drain_into_marginals(rows: Counts, first_level: int) -> tuple[Counts, Counts, Counts]:
+    """Move the counts into histograms of i, of j and of 256 + j - i."""
+    firsts, seconds = np.zeros(LEVELS, np.uint32), np.zeros(LEVELS, np.uint32)
+    differences = np.zeros(2 * LEVELS, np.uint32)
+    for row in range(len(rows) // LEVELS):
+        i, total = first_level + row, 0
+        counts, by_difference = rows[row * LEVELS : (row + 1) * LEVELS], differences[LEVELS - i :]
+        for j in range(len(counts)):
+            count = counts[j]
+            counts[j] = 0
+            seconds[j] += count
+            by_difference[j] += count
+            total += count
+        firsts[i] = total
+    return firsts, seconds, differences
+
+
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _variance(histogram: Counts, total: int) -> float:
     level_sum = 0
@@ -119,7 +129,7 @@ def _variance(histogram: Counts, total: int) -> float:
     return spread / total
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@njit(inline="always")
 def _log(x: np.float32) -> np.float32:
     """ln x to float32 precision, and finite at 0. Unlike a call to the C library, this vectorises.
 
