@@ -1,0 +1,48 @@
+"""Class names: when two are the same, and which spelling stands for both."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(name: str) -> str:
+    """Return `name` in composed Unicode form, without stray spaces."""
+    text = name.encode(errors="backslashreplace").decode()  # a folder's name need not be valid UTF-8
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def class_key(name: str) -> str:
+    """Return the form under which two class names are the same: case, spacing and Unicode form aside.
+
+    >>> class_key(" Snow  Leopard") == class_key("snow leopard")
+    True
+    """
+    return tidy(unicodedata.normalize("NFD", name).casefold())
+
+
+def merge_spellings(labels: Sequence[str | None]) -> tuple[list[str | None], list[str]]:
+    """Give each class its commonest spelling; return the labels, None for blank ones, and a note per merger."""
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in Counter(labels).items():
+        if label is not None and (key := class_key(label)):
+            spellings[key][label] = count
+    chosen: dict[str | None, str] = {}
+    notes = []
+    for counts in spellings.values():
+        name = tidy(min(counts, key=lambda label: (-counts[label], tidy(label))))
+        chosen |= dict.fromkeys(counts, name)
+        if len(counts) > 1:
+            notes.append(
+                f"The labels {some([repr(label) for label in counts])} differ only in case, spaces or "
+                f"Unicode form, so they are one class, {name!r}."
+            )
+    return [chosen.get(label) for label in labels], notes
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """List the first few of `names` for a message."""
+    listed = ", ".join(islice(names, most))
+    return listed if len(names) <= most else f"{listed} and {len(names) - most} more"
