@@ -109,6 +109,9 @@ class FeatureCache:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             connection.execute("INSERT OR REPLACE INTO entries (key, value) VALUES (?, ?)", (name, value))
+            found = connection.execute("SELECT value = ? FROM entries WHERE key = ?", (value, name))
+            if found.fetchall() != [(1,)]:
+                raise sqlite3.DatabaseError("The index is damaged in a way that SQLite does not notice.")
             drop_oldest = "DELETE FROM entries WHERE age_rank = (SELECT min(age_rank) FROM entries)"
             while _used_bytes(connection) > self.max_bytes and connection.execute(drop_oldest).rowcount:
                 pass
