@@ -19,7 +19,7 @@ from handful.images.formats.idx import idx_axes, read_idx
 from handful.images.items import Item
 from handful.images.limits import DEFLATE_RATIO, check_archive
 from handful.images.listing import Collection, Split, parts_for, split_named
-from handful.images.names import some
+from handful.images.names import as_text, some
 from handful.images.picture import Picture
 
 _IMAGE_WORDS = {"x", "images", "image", "imgs", "data"}
@@ -42,12 +42,9 @@ class StoredItem(Item):
         return self.archive, self.key, self.index
 
     def _decode(self, bands: str | None, at_least: int | None) -> Picture:
-        images = _load(self.archive, self.key)
-        if self.index >= len(images):
-            raise UnreadableImageError(
-                f"the file holds {len(images)} images, counted from 0; check the number"
-            )
-        return from_array(images[self.index].copy(), "IDX" if self.key is None else "NPZ")
+        return from_array(
+            _load(self.archive, self.key)[self.index].copy(), "IDX" if self.key is None else "NPZ"
+        )
 
 
 def is_archive(path: Path) -> bool:
@@ -75,18 +72,16 @@ def archive_items(name: str) -> Iterator[Item]:
         yield from _items(name, key, qualified=len(keys) > 1)
 
 
-def member_named(name: str) -> tuple[str, str] | None:
-    """Split "digits.npz[12]" into the file and the bracketed part."""
+def member_named(name: str) -> tuple[str, str | None, int] | None:
+    """Split the name of one image in an archive, such as "digits.npz[12]", into file, array and index."""
     match = _MEMBER.fullmatch(name)
-    return (match["file"], name[match.end("file") :]) if match else None
+    return (match["file"], match["key"], int(match["index"])) if match else None
 
 
-def member_item(name: str) -> Item:
-    """Return the image that `name`, such as "digits.npz[12]", was given by `archive_items`."""
-    match = _MEMBER.fullmatch(name)
-    assert match is not None
-    path = Path(match["file"])
-    return StoredItem(name, None, path.resolve(), match["key"] or _image_keys(path)[0], int(match["index"]))
+def members(name: str, key: str | None) -> list[Item]:
+    """List the images of an archive's array `key`, or of its first."""
+    path = Path(name)
+    return list(_items(name, key or _image_keys(path)[0], qualified=key is not None))
 
 
 def read_archive(name: str, split: Split) -> Collection:
@@ -109,15 +104,6 @@ def read_archive(name: str, split: Split) -> Collection:
     for index, item in enumerate(items):
         found.add(item, labels[index] if labels else None, groups[index] if groups else None)
     return found
-
-
-def as_text(label: object) -> str | None:
-    """Write a label as a user would: 3.0 is "3", and None and NaN are no label."""
-    if isinstance(label, bytes):
-        return label.decode(errors="backslashreplace")
-    if isinstance(label, float | np.floating):
-        return None if np.isnan(label) else str(int(label)) if label.is_integer() else str(label)
-    return None if label is None else str(label)
 
 
 def _words(name: str) -> list[str]:

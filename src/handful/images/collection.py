@@ -10,15 +10,16 @@ import numpy as np
 from PIL import Image
 
 from handful.errors import InputError
-from handful.images.archives import archive_items, as_text, is_archive, read_archive
+from handful.images.archives import archive_items, is_archive, read_archive
 from handful.images.folders import archives_in, read_folder, walk
 from handful.images.formats import head_of, identify
 from handful.images.formats.arrays import holds_many
 from handful.images.items import BrokenItem, Item, item_of
-from handful.images.label_table import is_table, read_label_table
+from handful.images.label_table import read_label_table
 from handful.images.listing import Collection as Collection
 from handful.images.listing import Split
-from handful.images.names import class_key, merge_spellings
+from handful.images.names import as_text, class_key, merge_spellings
+from handful.images.sheets import is_table
 
 
 def collect(sources: Sequence[str | Path], *, split: Split) -> Collection:
@@ -127,7 +128,7 @@ def _read_source(name: str, split: Split) -> Collection:
     if kind == "archive":
         return read_archive(name, split)
     if kind == "table":
-        return read_label_table(name)
+        return read_label_table(name, split)
     if kind == "image":
         found = Collection()
         found.add(item_of(name, name), None)
@@ -150,7 +151,7 @@ def _items_at(name: str) -> Iterator[Item]:
         elif kind == "archive":
             yield from archive_items(name)
         elif kind == "table":
-            yield from read_label_table(name, labelled=False).items
+            yield from read_label_table(name, None).items
         else:
             yield item_of(name, name)
     except InputError as error:

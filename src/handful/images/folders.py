@@ -9,7 +9,7 @@ from pathlib import Path
 
 from handful.errors import InputError
 from handful.images.archives import holds_images, read_archive
-from handful.images.formats import RAW_SUFFIXES, head_of, identify
+from handful.images.formats import IMAGE_SUFFIXES, head_of, identify
 from handful.images.formats.idx import idx_axes
 from handful.images.formats.phoenix import target_type
 from handful.images.items import BrokenItem, FileItem, Item
@@ -19,12 +19,6 @@ from handful.images.names import class_key, some
 _SYSTEM_NAMES = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir"),
     *("$recycle.bin", "system volume information", "lost+found"),
-}
-# A file with one of these endings is meant as an image, so it is named if it cannot be read.
-IMAGE_SUFFIXES = RAW_SUFFIXES | {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif", ".heic"),
-    *(".heif", ".hif", ".bmp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".jpx"),
-    *(".nitf", ".ntf", ".npy", ".dcm", ".jxl", ".psd", ".svg", ".tga", ".exr", ".fits"),
 }
 # Overviews, masks and thumbnails: images by content, but only companions of another file.
 _COMPANION_SUFFIXES = {".ovr", ".msk", ".thm"}

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
+import numpy as np
+
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -40,6 +42,15 @@ def merge_spellings(labels: Sequence[str | None]) -> tuple[list[str | None], lis
                 f"Unicode form, so they are one class, {name!r}."
             )
     return [chosen.get(label) for label in labels], notes
+
+
+def as_text(label: object) -> str | None:
+    """Write a label as a user would: 3.0 is "3", and None and NaN are no label."""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if isinstance(label, float | np.floating):
+        return None if np.isnan(label) else str(int(label)) if label.is_integer() else str(label)
+    return None if label is None else str(label)
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

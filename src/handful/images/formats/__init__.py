@@ -32,6 +32,12 @@ _SIGNATURES = {name: re.compile(start, re.DOTALL) for name, (start, _) in _FORMA
 
 # Camera raw files are often TIFF inside, with a thumbnail where the image should be.
 RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"})
+# A file with one of these endings is meant as an image, so it is named if it cannot be read.
+IMAGE_SUFFIXES = RAW_SUFFIXES | {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif", ".heic"),
+    *(".heif", ".hif", ".bmp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".jpx"),
+    *(".nitf", ".ntf", ".npy", ".dcm", ".jxl", ".psd", ".svg", ".tga", ".exr", ".fits"),
+}
 
 
 def identify(head: bytes) -> str | None:

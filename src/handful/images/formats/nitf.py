@@ -1,0 +1,71 @@
+"""SICD (complex radar images) and SIDD (their display products), through sarkit."""
+
+import logging
+import os
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from handful.errors import UnreadableImageError
+from handful.images.limits import check_claim, check_size
+from handful.images.picture import Picture, several_frames
+
+# jbpy logs every header field that strays from the standard, in files that it reads well.
+logging.getLogger("jbpy").addHandler(logging.NullHandler())
+
+
+def decode(file: BinaryIO, format: str) -> Picture:
+    try:
+        import jbpy
+        from sarkit import sicd, sidd
+    except ImportError as error:
+        raise UnreadableImageError(
+            "it is a NITF file, and reading SICD or SIDD needs the extra 'sar': pip install 'handful[sar]'"
+        ) from error
+    segments = jbpy.Jbp().load(file)["ImageSegments"]
+    check_claim(sum(segment["Data"].size for segment in segments), os.fstat(file.fileno()).st_size)
+    kind = segments[0]["subheader"]["IID1"].value[:4] if segments else None
+    file.seek(0)
+    if kind == "SICD":
+        return _sicd(sicd.NitfReader(file), sicd.PIXEL_TYPES)
+    if kind == "SIDD":
+        return _sidd(sidd.NitfReader(file), sidd.PIXEL_TYPES)
+    raise UnreadableImageError("it is a NITF file that is neither SICD nor SIDD; convert it to TIFF")
+
+
+def _check(reader: Any, rows: str, columns: str, dtype: np.dtype) -> None:
+    """The XML states the size, and sarkit would leave rows that the file lacks uninitialised."""
+    check_size(int(rows), int(columns))
+    stored = sum(segment["Data"].size for segment in reader.jbp["ImageSegments"])
+    check_claim(int(rows) * int(columns) * dtype.itemsize, stored)
+
+
+def _sicd(reader: Any, pixel_types: dict[str, Any]) -> Picture:
+    data = reader.metadata.xmltree.find("{*}ImageData")
+    pixel_type = data.findtext("{*}PixelType")
+    _check(reader, data.findtext("{*}NumRows"), data.findtext("{*}NumCols"), pixel_types[pixel_type]["dtype"])
+    stored = reader.read_image()
+    if pixel_type == "RE32F_IM32F":
+        magnitudes = np.abs(stored)
+    elif pixel_type == "RE16I_IM16I":
+        magnitudes = np.hypot(stored["real"], stored["imag"], dtype=np.float32)
+    else:
+        amplitudes = np.arange(256, dtype=np.float32)
+        for entry in data.iterfind("{*}AmpTable/{*}Amplitude"):
+            amplitudes[int(entry.get("index"))] = float(entry.text)
+        magnitudes = amplitudes[stored["amp"]]
+    return Picture.of(magnitudes, "SICD", radar=True)
+
+
+def _sidd(reader: Any, pixel_types: dict[str, Any]) -> Picture:
+    if len(reader.metadata.images) > 1:
+        raise several_frames(f"a SIDD file with {len(reader.metadata.images)} products")
+    product = reader.metadata.images[0]
+    footprint = product.xmltree.find("{*}Measurement/{*}PixelFootprint")
+    dtype = pixel_types[product.xmltree.findtext("{*}Display/{*}PixelType")]["dtype"]
+    _check(reader, footprint.findtext("{*}Row"), footprint.findtext("{*}Col"), dtype)
+    pixels = reader.read_image(0)
+    if product.lookup_table is not None:
+        pixels = product.lookup_table[pixels]
+    return Picture.of(structured_to_unstructured(pixels) if pixels.dtype.names else pixels, "SIDD")
