@@ -1,1 +1,12 @@
+from . import diagnostics as diagnostics
+from . import plots as plots
 from .encoder import Encoder as Encoder
+from .estimators import RBM as RBM
+from .estimators import Autoencoder as Autoencoder
+from .estimators import ContractiveAutoencoder as ContractiveAutoencoder
+from .estimators import DenoisingAutoencoder as DenoisingAutoencoder
+from .estimators import GeneralizedAutoencoder as GeneralizedAutoencoder
+from .estimators import HigherOrderContractiveAutoencoder as HigherOrderContractiveAutoencoder
+from .estimators import MultiColumn as MultiColumn
+from .estimators import SparseAutoencoder as SparseAutoencoder
+from .estimators import Stacked as Stacked

@@ -68,13 +68,15 @@ class Encoder(msgspec.Struct, frozen=True):
         return sum(len(column.layers[-1].weights) for column in self.columns)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        """Turn (n, inputs) rows into (n, code_size) float32 codes in [0, 1]."""
-        codes = np.empty((len(X), self.code_size), np.float32)
+        """Turn (n, inputs) rows into (n, code_size) codes in [0, 1], as float32 if that holds the input."""
+        codes = np.empty((len(X), self.code_size), np.result_type(X.dtype, np.float32))
         for start in range(0, len(X), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            inputs = self.scaling.apply(X[block])
-            np.concatenate([column.encode(inputs) for column in self.columns], axis=1, out=codes[block])
+            codes[block] = self.encode(self.scaling.apply(X[block]))
         return codes
+
+    def encode(self, scaled: np.ndarray) -> np.ndarray:
+        return np.hstack([column.encode(scaled) for column in self.columns])
 
     def inverse_transform(self, codes: np.ndarray) -> np.ndarray:
         """Decode to the input's units. Of several columns, the one that best reproduces its code speaks."""

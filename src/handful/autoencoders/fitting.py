@@ -50,7 +50,7 @@ def fit_grid(
         raise InputError(f"Encoders that train together may differ only in {', '.join(PENALTY_WEIGHTS)}.")
     rows = _joined(np.asarray(X), unlabelled)
     scaling = fit_scaling(rows, specs[0].scaling)
-    rows = scaling.apply(rows)
+    rows = scaling.apply(rows).astype(np.float32, copy=False)
     shares = _shares(specs[0], rows, len(X), labels)
 
     members = [spec for spec in specs for _ in shares]
@@ -100,8 +100,8 @@ def _shares(
 
 def _fault(spec: EncoderSpec, encoder: Encoder, probe: np.ndarray) -> TrainingError | None:
     suspects = [name for name in MODEL_SETTINGS[spec.kind] if name in (*PENALTY_WEIGHTS, "noise")]
-    settings = ", ".join(f"{name}={getattr(spec, name):g}" for name in [*suspects, "learning_rate"])
-    remedy = f"Bring these settings closer to zero: {settings}."
+    settings = [f"{name} (now {getattr(spec, name):g})" for name in suspects]
+    remedy = f"Bring {' or '.join([*settings, 'learning_rate'])} closer to zero."
     if any(_has_diverged(layer) for column in encoder.columns for layer in column.layers):
         return TrainingError(f"The {spec.kind} encoder diverged: its reconstructions grew worse. {remedy}")
     spread = max(np.ptp(column.encode(probe), axis=0).max() for column in encoder.columns)
@@ -113,4 +113,4 @@ def _fault(spec: EncoderSpec, encoder: Encoder, probe: np.ndarray) -> TrainingEr
 def _has_diverged(layer: Layer) -> bool:
     """Training starts near the loss of predicting the mean row, so a loss well above that is a failure."""
     first, last = layer.history.reconstruction[[0, -1]]
-    return not (last <= 1.25 * first + 0.02 * layer.weights.shape[1] and np.isfinite(layer.weights).all())
+    return not (last <= 1.05 * first + 0.02 * layer.weights.shape[1] and np.isfinite(layer.weights).all())

@@ -121,6 +121,8 @@ class Losses(NamedTuple):
 class Model(Protocol):
     """What the trainer needs of a model."""
 
+    learning_rate: float
+
     def losses(self, network: Network, rows: Tensor, noise: Noise) -> Losses: ...
 
     def gradients(self, network: Network, rows: Tensor, noise: Noise) -> list[Tensor]:

@@ -14,10 +14,9 @@ class Scaling(msgspec.Struct, frozen=True):
 
     def apply(self, X: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Scale rows, and clip what falls more than `margin` outside [0, 1]."""
-        # Subtracting first keeps the digits of float64 features that sit far from zero.
         scaled = X - self.low
         scaled /= self.span
-        clipped: np.ndarray = np.clip(scaled, -margin, 1 + margin, out=scaled).astype(np.float32, copy=False)
+        clipped: np.ndarray = np.clip(scaled, -margin, 1 + margin, out=scaled)
         return clipped
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from handful.progress import task
 CHECK_EVERY = 25
 MONITORED_ROWS = 256
 WARM_UP_STEPS = 10
+WIDE = 400
 LONGEST_PATIENCE = 16
 # Below this many weights a product is too small for bfloat16 to repay its casts.
 FEWEST_WEIGHTS_TO_NARROW = 1 << 14
@@ -35,6 +36,10 @@ def train_layers(
     counts = [len(matrix) for matrix in inputs]
     network = _initial_network(specs, hidden, rows.split(counts), random)
     model = MODELS[spec.kind](specs)
+    # Adam moves every weight by about the rate, so a unit's drive moves further the more inputs it has.
+    rate = spec.learning_rate or model.learning_rate * math.sqrt(
+        min(1, WIDE / max(network.weights.shape[1:]))
+    )
     optimiser = Adam(network.parameters())
     noise, fixed_noise = (Noise(int(random.integers(1 << 62)), rows) for _ in range(2))
     batches = _batches(rows, counts, spec.batch_size, random)
@@ -48,15 +53,15 @@ def train_layers(
         steps.append(step)
         losses.append(torch.stack(model.losses(network, monitored, fixed_noise)).numpy(force=True))
 
-    # Large sets get up to an epoch to show progress; small ones would only be learnt by heart in that time.
-    patience = int(np.clip(max(counts) / (spec.batch_size * CHECK_EVERY / 4), 2, LONGEST_PATIENCE))
+    # A plateau lasts two epochs, but from 50 to 400 steps.
+    patience = int(np.clip(2 * max(counts) / (spec.batch_size * CHECK_EVERY), 2, LONGEST_PATIENCE))
     step, last_step = 0, spec.max_steps
     cooling_from = last_step * 3 // 4
     check(step)
     with task(f"Training {hidden} hidden units", None) as advance:
         while step < last_step:
             pace = min(1, (step + 1) / WARM_UP_STEPS, (last_step - step) / (last_step - cooling_from))
-            optimiser.step(model.gradients(network, next(batches), noise), pace * _rate(spec, network))
+            optimiser.step(model.gradients(network, next(batches), noise), pace * rate)
             step += 1
             if step % CHECK_EVERY == 0 or step == last_step:
                 check(step)
@@ -69,7 +74,7 @@ def train_layers(
 
 
 class Adam:
-    """PyTorch's fused Adam kernel. `torch.optim.Adam` would import the compiler, which takes seconds."""
+    """PyTorch's fused Adam kernel, without the import of its compiler that `torch.optim.Adam` causes."""
 
     def __init__(self, parameters: list[Tensor]) -> None:
         self.parameters = parameters
@@ -82,10 +87,6 @@ class Adam:
             self.parameters, gradients, self.means, self.squares, [], self.counts,
             fused=True, amsgrad=False, beta1=0.9, beta2=0.99, lr=rate, weight_decay=0, eps=1e-6, maximize=False,
         )  # fmt: skip
-
-
-def _rate(spec: EncoderSpec, network: Network) -> float:
-    return spec.learning_rate
 
 
 def _has_levelled(objectives: np.ndarray, patience: int, tolerance: float) -> bool:

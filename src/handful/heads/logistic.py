@@ -10,6 +10,7 @@ from handful.errors import InputError
 
 # Penalties on the mean loss, for rows whose mean squared length is 1.
 PENALTIES = 10.0 ** np.arange(-1, -7.1, -0.5)
+STRONGEST_TOTAL_PENALTY = 30
 UNVALIDATED_PENALTY = 1e-3
 FOLDS = 5
 ENOUGH_HELD_OUT_ROWS = 400
@@ -20,12 +21,16 @@ LEADING_DIRECTIONS = 200
 
 
 class LogisticHead(msgspec.Struct, frozen=True):
-    """`weights` is (features, classes), and applies to scaled rows."""
+    """`weights` is (features, classes), and applies to scaled rows.
+
+    `held_out_loss` is the class-balanced log-loss that chose `penalty`, or None if nothing could be held out.
+    """
 
     scaling: Scaling
     weights: np.ndarray
     bias: np.ndarray
     penalty: float
+    held_out_loss: float | None
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Logits, of shape (rows, classes)."""
@@ -41,7 +46,7 @@ def fit_logistic(
     if not np.isfinite(X).all():
         raise InputError("The features hold NaN or infinity, which logistic regression cannot learn from.")
     scaling = fit_scaling(X)
-    rows = scaling.apply(X)
+    rows = scaling.apply(X).astype(np.float32, copy=False)
     centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     rows -= centre
     variance = np.einsum("ij,ij->j", rows, rows) / len(rows)
@@ -50,10 +55,10 @@ def fit_logistic(
     rows /= unit
 
     design = _principal_design(rows, seed)
-    penalty, start = _choose_penalty(design, y, _held_out(y, groups, seed))
+    penalty, loss, start = _choose_penalty(design, y, validation_folds(y, groups, seed))
     solution = _solve(design, y, _balanced(y, np.ones((len(y), 1), bool)), penalty, start, 1e-4)[:, 0]
     weights = design.to_features(solution[:-1]) / unit[:, None]
-    return LogisticHead(scaling, weights, solution[-1] - centre @ weights, penalty)
+    return LogisticHead(scaling, weights, solution[-1] - centre @ weights, penalty, loss)
 
 
 class _Design(NamedTuple):
@@ -91,8 +96,8 @@ def _principal_design(rows: np.ndarray, seed: int) -> _Design:
     return _Design(np.hstack([leading, rows, ones]), directions, np.concatenate([variances, rest, [1]]))
 
 
-def _held_out(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """A (rows, folds) mask. Each class's groups are dealt to the folds in turn; large sets use fewer folds."""
+def validation_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+    """A (rows, folds) mask. Each class's groups are dealt to the folds in turn. Large sets use fewer."""
     group_of = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     first_rows = np.unique(group_of, return_index=True)[1]
     shuffled = np.random.default_rng(seed).permutation(len(first_rows))
@@ -117,23 +122,23 @@ def _balanced(y: np.ndarray, used: np.ndarray) -> np.ndarray:
     return balanced
 
 
-def _choose_penalty(design: _Design, y: np.ndarray, held_out: np.ndarray) -> tuple[float, np.ndarray]:
-    """Weaken the penalty until the held-out log-loss stops falling. Also returns a start for the final fit."""
+def _choose_penalty(
+    design: _Design, y: np.ndarray, held_out: np.ndarray
+) -> tuple[float, float | None, np.ndarray]:
+    """Weaken the penalty until the held-out loss stops falling. Returns it, that loss, and its solution."""
     solution = np.zeros((design.rows.shape[1], max(1, held_out.shape[1]), y.max() + 1), np.float32)
     if not held_out.any():
-        return UNVALIDATED_PENALTY, solution
+        return UNVALIDATED_PENALTY, None, solution
     training = _balanced(y, ~held_out)
     validation = _balanced(y, held_out.any(axis=1, keepdims=True)) * held_out
     least_loss, chosen = np.inf, (UNVALIDATED_PENALTY, solution)
-    for penalty in PENALTIES:
-        if penalty * len(y) > 30 and penalty > 1e-4:
-            continue
+    for penalty in PENALTIES[max(STRONGEST_TOTAL_PENALTY / len(y), 1e-4) >= PENALTIES]:
         solution = _solve(design, y, training, penalty, solution, 1e-3)
         loss = -(validation * _log_probabilities(design.rows, solution)[y, np.arange(len(y))]).sum()
         if loss > least_loss - 1e-4:
             break
         least_loss, chosen = loss, (float(penalty), solution)
-    return chosen[0], chosen[1].mean(axis=1, keepdims=True)
+    return chosen[0], float(least_loss), chosen[1].mean(axis=1, keepdims=True)
 
 
 def _log_probabilities(rows: np.ndarray, solution: np.ndarray) -> np.ndarray:

@@ -41,6 +41,8 @@ class Penalty(NamedTuple):
 class Plain:
     """Reconstructs its input under cross-entropy. Subclasses corrupt the input or add a penalty."""
 
+    learning_rate = 0.02
+
     def __init__(self, specs: Sequence[EncoderSpec]) -> None:
         self.specs = specs
 

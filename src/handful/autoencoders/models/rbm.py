@@ -14,6 +14,9 @@ from handful.autoencoders.spec import EncoderSpec
 
 
 class Boltzmann(Plain):
+    # The chains keep up with the model only if it moves slowly.
+    learning_rate = 0.004
+
     def __init__(self, specs: Sequence[EncoderSpec]) -> None:
         super().__init__(specs)
         self.chains: Tensor | None = None

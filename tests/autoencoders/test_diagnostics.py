@@ -1,0 +1,61 @@
+import io
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.datasets import load_digits
+
+from handful.autoencoders import ContractiveAutoencoder, MultiColumn, Stacked, diagnostics, plots
+
+X, y = load_digits(n_class=3, return_X_y=True)
+X, y = X[:90] / 16, y[:90]
+ROW = X[0].clip(0.01, 0.99)
+
+
+def fitted(**settings):
+    return ContractiveAutoencoder(6, max_steps=80, random_state=0, **settings).fit(X)
+
+
+def test_the_spectrum_is_that_of_the_numerical_jacobian():
+    model = MultiColumn(Stacked(ContractiveAutoencoder(max_steps=40, random_state=0), (6, 4))).fit(X, y)
+    numerical = approx_fprime(ROW, lambda row: model.transform([row])[0])
+    np.testing.assert_allclose(diagnostics.jacobian(model, ROW), numerical, atol=1e-6)
+    expected = np.linalg.svd(numerical, compute_uv=False)
+    np.testing.assert_allclose(diagnostics.jacobian_spectrum(model, [ROW]), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_the_energy_condition_is_the_divergence_of_the_reconstruction(tied):
+    model = fitted(tied=tied)
+    layer = model.encoder_.columns[0].layers[0]
+    decoders = [lambda x: layer.encode(x) @ layer.decoder - x, lambda x: layer.decode(layer.encode(x)) - x]
+    for found, field in zip(diagnostics.energy_condition(model, [ROW]), decoders, strict=True):
+        assert found[0, 0] == pytest.approx(np.trace(approx_fprime(ROW, field)), abs=1e-4)
+
+
+def test_the_contraction_ratio_starts_at_the_jacobian_norm_and_falls():
+    model = fitted()
+    near, far = diagnostics.contraction_ratios(model, [ROW], [1e-4, 1e3], directions=2000)
+    root_mean_square = np.linalg.norm(diagnostics.jacobian(model, ROW)) / np.sqrt(len(ROW))
+    assert 0.85 * root_mean_square < near <= 1.02 * root_mean_square
+    assert far <= np.sqrt(6) / 1e3
+
+
+def test_a_stronger_penalty_contracts_more():
+    weak, strong = (diagnostics.jacobian_spectrum(fitted(contraction=weight), X) for weight in (0, 1))
+    assert np.square(strong).sum() < 0.7 * np.square(weak).sum()
+
+
+def test_plots_draw_any_label_as_text():
+    model, label = fitted(), r"$\oops$"
+    figures = [
+        plots.plot_spectra({label: diagnostics.jacobian_spectrum(model, X[:3])}),
+        plots.plot_contraction([1, 2], {label: diagnostics.contraction_ratios(model, X[:3], [1, 2])}),
+        plots.plot_energy({label: diagnostics.energy_condition(model, X)}),
+        plots.plot_filters({label: diagnostics.filters(model)}, (8, 8)),
+        plots.plot_reconstructions(X[:4], {label: diagnostics.reconstructions(model, X[:4])}, (8, 8)),
+    ]
+    for figure in figures:
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg")
+        assert label in svg.getvalue()
