@@ -1,4 +1,4 @@
-"""Writes output files so that a failed run leaves the earlier file whole, and users' data is never replaced."""
+"""Writes output files so that a failed run leaves the earlier file whole, and users' data stays."""
 
 import os
 import secrets

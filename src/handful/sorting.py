@@ -25,7 +25,7 @@ def check_sort_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> None:
     """Refuse a folder that cannot be made or written, or whose copies would land among `inputs`."""
     real = Path(os.path.realpath(folder))
     for source in inputs:
-        if os.path.isdir(source) and real.is_relative_to(os.path.realpath(source)):
+        if real.is_relative_to(os.path.realpath(source)):
             raise InputError(
                 f"--sort-into {folder} lies inside {source}, so the copies would mix with the images "
                 "being read. Choose a folder outside it."
@@ -34,10 +34,11 @@ def check_sort_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> None:
     check_writable_folder(nearest, f"Images cannot be sorted into {folder}")
 
 
-def sort_into(folder: Path, item: Item, label: str) -> Path:
+def sort_into(folder: Path, item: Item, label: str, *, made: set[Path] | None = None) -> Path:
     """Copy `item` into `folder`/`label` and return the copy, which is numbered if its name is taken.
 
-    An identical copy of that name is kept instead, so a repeated run adds nothing.
+    `made` gathers the copies of one run. With it, an identical copy from an earlier run is kept
+    instead, so that repeating a run adds nothing.
     """
     home = folder / _folder_name(label)
     if home.is_symlink():
@@ -51,8 +52,12 @@ def sort_into(folder: Path, item: Item, label: str) -> Path:
         stem, suffix = _copy(item, scratch)
         for number in count(1):
             target = home / f"{stem}{'' if number == 1 else f' ({number})'}{suffix}"
-            if _claim(scratch, target):
+            if made is not None and target in made:
+                continue
+            if _claim(scratch, target) or (made is not None and _same_bytes(scratch, target)):
                 break
+    if made is not None:
+        made.add(target)
     return target
 
 
@@ -85,11 +90,15 @@ def _copy(item: Item, scratch: Path) -> tuple[str, str]:
     return stem, ".npy"
 
 
+def _same_bytes(scratch: Path, target: Path) -> bool:
+    return target.is_file() and filecmp.cmp(scratch, target, shallow=False)
+
+
 def _claim(scratch: Path, target: Path) -> bool:
     """Give the copy the name `target` if that is free. Creating it first keeps two runs apart."""
     try:
         target.touch(exist_ok=False)
     except FileExistsError:
-        return target.is_file() and filecmp.cmp(scratch, target, shallow=False)
+        return False
     scratch.replace(target)
     return True

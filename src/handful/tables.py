@@ -54,12 +54,13 @@ def _encodable(text: str) -> str:
 
 
 def _write_csv(stream: TextIO, table: Iterable[Sequence[Cell]]) -> None:
+    plain = csv.writer(stream, lineterminator="\n")
+    quoting_all = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in table:
         cells = [escape(_encodable(cell)) if isinstance(cell, str) else cell for cell in row]
         # Quotes keep leading spaces, and a semicolon from ending the cell where that is the separator.
         delicate = any(isinstance(cell, str) and re.search(r"^ |[;\t\r]", cell) for cell in cells)
-        quoting = csv.QUOTE_ALL if delicate else csv.QUOTE_MINIMAL
-        csv.writer(stream, lineterminator="\n", quoting=quoting).writerow(cells)
+        (quoting_all if delicate else plain).writerow(cells)
 
 
 def _write_xlsx(path: Path, table: Iterable[Sequence[Cell]]) -> None:
@@ -85,7 +86,7 @@ def _write_xlsx(path: Path, table: Iterable[Sequence[Cell]]) -> None:
         for number, row in enumerate(table, 1):
             if number > XLSX_ROWS or len(row) > XLSX_COLUMNS:
                 raise InputError(
-                    f"An .xlsx sheet holds at most {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} cells. Write a .csv file."
+                    f"An .xlsx sheet ends at {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} cells. Write a .csv file."
                 )
             sheet.append([cell_of(value) for value in row])
     except BaseException:

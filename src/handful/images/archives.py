@@ -1,6 +1,5 @@
 """Files that hold many images in one array: IDX and NPZ."""
 
-import os
 import re
 import threading
 import zipfile
@@ -154,7 +153,7 @@ def _npz_array(path: Path, key: str) -> np.ndarray:
             )
         member = archive.getinfo(f"{key}.npy")
         ratio = 1 if member.compress_type == zipfile.ZIP_STORED else DEFLATE_RATIO
-        check_archive(layout.nbytes, min(member.file_size, ratio * os.path.getsize(path)))
+        check_archive(layout.nbytes, min(member.file_size, ratio * path.stat().st_size))
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)
 

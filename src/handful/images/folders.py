@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def read_folder(folder: str, split: Split) -> Collection:
     found = Collection()
     root = _part_of(folder, split, found.notes)
     skipped: list[str] = []
-    loose = []
+    loose: list[Item] = []
     for entry in _entries(root):
         if not _is_folder(entry):
             loose.extend(_file_items(entry, skipped))
@@ -58,7 +58,7 @@ def read_folder(folder: str, split: Split) -> Collection:
     if has_classes and (
         strays := [i.name for i, label in zip(found.items, found.labels, strict=True) if not label]
     ):
-        found.notes.append(f"Images outside any class folder have no label: {some(strays)}.")
+        found.notes.append(f"These images are in no class, so they have no label: {some(strays)}.")
     if skipped:
         found.notes.append(f"Files that are not images were passed over: {some(skipped)}.")
     return found
@@ -151,8 +151,8 @@ def _part_of(folder: str, split: Split, notes: list[str]) -> str:
     notes.append(
         f"{folder} is split into {some([entry.name for entry in subfolders])}; only {chosen} is used."
     )
-    inner = _subfolders(chosen)
-    return inner[0].path if len(inner) == 1 and inner[0].name == Path(chosen).name else chosen
+    nested = _subfolders(chosen)
+    return nested[0].path if len(nested) == 1 and nested[0].name == Path(chosen).name else chosen
 
 
 def _archive_in(folder: str, split: Split) -> Collection:
@@ -189,10 +189,10 @@ def _trust_phoenix_headers(found: Collection) -> None:
         and all(_agree(str(name), *held) for name, held in in_folder.items())
     ):
         return
-    overruled = {found.labels[index] for index in targets}
+    chips, files = Counter(found.labels[index] for index in targets), Counter(found.labels)
     for index, label in enumerate(found.labels):
-        if label in overruled:  # other files there, such as previews, belong to no class
-            found.labels[index] = targets.get(index)
+        # In a folder of chips, other files such as previews belong to no class.
+        found.labels[index] = targets.get(index, None if 2 * chips[label] >= files[label] else label)
     found.notes.append(
         f"The folders do not match the targets in the Phoenix headers, so {len(targets)} files take their "
         f"class from the header's TargetType: {some(sorted(set(targets.values())), 12)}."

@@ -11,11 +11,20 @@ import numpy as np
 
 from handful.errors import InputError, UnreadableImageError
 from handful.images.picture import Picture
-from handful.images.scales import FULL_SCALES, OVERSHOOT, eight_bit_original, guess_full_scale, sample
+from handful.images.scales import (
+    FAINTEST_FRACTIONS,
+    FULL_SCALES,
+    OVERSHOOT,
+    eight_bit_original,
+    foreign_scale,
+    guess_full_scale,
+    is_whole,
+    sample,
+)
 
 _TAIL = 0.001  # the share of an image's pixels, at each end, that may be hot or dead
 _HEADROOM = 0.1  # new images may be a little brighter or darker than any in training
-_DARK = 1 / 16  # a typical pixel below this share of the range calls for compression
+_DARK = 1 / 8  # a typical pixel below this share of the range calls for compression
 
 
 class Intensity(msgspec.Struct, frozen=True):
@@ -29,6 +38,7 @@ class Intensity(msgspec.Struct, frozen=True):
     standard: bool = True  # the scale is a standard one, so images on any other standard scale convert
     takes_8_bit: bool = True
     dimmest: float = 0.0  # the peak of the darkest training image, as a share of white
+    stretched: bool = False  # most training images peak near white, so each may have been stretched
 
     def apply(self, picture: Picture) -> np.ndarray:
         """Return uint8 (rows, columns, bands), with one band for a grey picture and three for colour."""
@@ -78,17 +88,18 @@ class Intensity(msgspec.Struct, frozen=True):
         )
 
     def _full_scale(self, pixels: np.ndarray) -> float:
-        if self.white:
-            white = self.white[0]
-            low, _, high = _spread(pixels).T
-            faintest = white * min(1 / 250, self.dimmest / 4)
-            if (
-                faintest <= pixels.max()
-                and -OVERSHOOT * white <= low.min()
-                and high.max() <= (1 + OVERSHOOT) * white
-            ):
+        """Return the training images' white if the picture is on their scale, or else its own."""
+        if self.white and _fits(pixels, self.white[0]):
+            white, peak = self.white[0], pixels.max()
+            fractions = white == 255 and not is_whole(pixels)
+            if peak >= (FAINTEST_FRACTIONS if fractions else white / 250):
                 return white
-        return guess_full_scale(pixels, self.dimmest)
+            # So faint a picture is on a smaller scale, unless training had such dark frames too.
+            if peak >= white * self.dimmest / 4 and (white <= 255 or pixels.dtype.kind != "f"):
+                if fractions and 0.25 < peak <= 1:  # or is it a 0 to 1 image in a mixed set?
+                    raise foreign_scale(pixels)
+                return white
+        return guess_full_scale(pixels, self.dimmest, self.stretched)
 
     def _check_scale(self, pixels: np.ndarray) -> None:
         """Refuse values in other units, which would come out all black or all white."""
@@ -96,10 +107,7 @@ class Intensity(msgspec.Struct, frozen=True):
         low, peak, margin = float(pixels.min()), float(pixels.max()), 4 * (white - black)
         too_dark = peak < black - margin or (black >= 0 and peak < self.dimmest * white / 30)
         if low < peak and (too_dark or np.median(sample(pixels)) > white + margin):
-            raise UnreadableImageError(
-                f"its values run from {low:.4g} to {peak:.4g}, far from the training images' {black:.4g} to "
-                f"{white:.4g}; give it in the same units, or train on images like this one"
-            )
+            raise foreign_scale(pixels)
 
 
 def learn_intensity(pictures: Sequence[Picture]) -> Intensity:
@@ -119,11 +127,23 @@ def learn_intensity(pictures: Sequence[Picture]) -> Intensity:
     others = [pixels for pixels, picture in zip(filled, pictures, strict=True) if not picture.radar]
     if len(radar) > len(others):
         return _stretch(radar, bands, radar=True, takes_8_bit=False)
-    originals = [eight_bit_original(pixels) for pixels in others]
-    if all(original is not None for original in originals):
-        return Intensity(bands, dimmest=min(int(np.max(original)) for original in originals) / 255)
+    peaks = [int(original.max()) for original in map(eight_bit_original, others) if original is not None]
+    if len(peaks) == len(others):
+        return _on_standard_scale(bands, peaks, None)
     deep = [pixels for pixels in others if _eight_bit(pixels, beyond_doubt=True) is None]
     return _stretch(deep, bands, radar=False, takes_8_bit=len(deep) < len(others))
+
+
+def _on_standard_scale(bands: int, peaks: Sequence[float], scale: int | None) -> Intensity:
+    """`scale` is None where every image was 8-bit or an exact copy of one."""
+    shares = np.array(peaks) / (scale or 255)
+    return Intensity(
+        bands,
+        black=(0.0,) if scale else (),
+        white=(float(scale),) if scale else (),
+        dimmest=float(shares.min()),
+        stretched=bands == 1 and bool(np.median(shares) > 0.8),
+    )
 
 
 def _stretch(images: list[np.ndarray], bands: int, *, radar: bool, takes_8_bit: bool) -> Intensity:
@@ -131,20 +151,19 @@ def _stretch(images: list[np.ndarray], bands: int, *, radar: bool, takes_8_bit: 
     lows, middles, highs = np.moveaxis(spreads, 2, 0)  # each (images, bands)
     if bands == 3 and not radar:  # one range for all three, or the hues would shift
         lows, middles, highs = (lows.min(1)[:, None], middles.mean(1)[:, None], highs.max(1)[:, None])
-    # One wild image must not set the range for all: it may widen the others' at most threefold.
-    usual_low, usual_high = (
-        np.quantile(lows, 0.1, 0, method="higher"),
-        np.quantile(highs, 0.9, 0, method="lower"),
-    )
-    reach = np.where(usual_high > usual_low, usual_high - usual_low, np.inf)
+    # A few wild images must not set the range for all: each end moves by at most twice the others' range.
+    wild = len(images) // 50 + (len(images) >= 10)
+    usual_low, usual_high = np.sort(lows, axis=0)[wild], np.sort(highs, axis=0)[-1 - wild]
+    reach = np.where(usual_high > usual_low, 2 * (usual_high - usual_low), np.inf)
     low, high = np.maximum(lows.min(0), usual_low - reach), np.minimum(highs.max(0), usual_high + reach)
     span = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     dark = bool((np.median(middles, axis=0) - low < _DARK * span).any())
-    faintest_peak = max(0.0, min(float(pixels.max()) for pixels in images))
+    peaks = [max(0.0, float(pixels.max())) for pixels in images]
 
-    scale = None if radar else _standard_scale(images, low, high, dark=dark)
+    filled = 0.0 if dark else float((usual_high - usual_low).min())
+    scale = None if radar else _standard_scale(images, low.min(), high.max(), filled)
     if scale is not None:
-        return Intensity(bands, black=(0.0,), white=(float(scale),), dimmest=faintest_peak / scale)
+        return _on_standard_scale(bands, peaks, scale)
     black, white = low - _HEADROOM * span * (not dark), high + _HEADROOM * span
     black = np.zeros_like(low) if radar else np.where(low >= 0, np.maximum(black, 0), black)
     return Intensity(
@@ -155,18 +174,18 @@ def _stretch(images: list[np.ndarray], bands: int, *, radar: bool, takes_8_bit: 
         exponent=0.5 if radar or dark else 1.0,
         standard=False,
         takes_8_bit=takes_8_bit,
-        dimmest=faintest_peak / white.max() if white.max() > 0 else 0.0,
+        dimmest=min(peaks) / float(white.max()) if white.max() > 0 else 0.0,
     )
 
 
-def _standard_scale(images: list[np.ndarray], low: np.ndarray, high: np.ndarray, *, dark: bool) -> int | None:
-    """Return the standard scale that the images fill well, if there is one."""
+def _standard_scale(images: list[np.ndarray], low: float, high: float, filled: float) -> int | None:
+    """Return the standard scale that holds `low` to `high`, if the images fill enough of it."""
     peak = max(float(pixels.max()) for pixels in images)
-    if low.min() >= 0 and 64 <= peak <= 255 and all((sample(pixels) % 1 == 0).all() for pixels in images):
+    if low >= 0 and 64 <= peak <= 255 and all(is_whole(sample(pixels)) for pixels in images):
         return 255  # 8-bit values in a wider type
     for scale in FULL_SCALES:
-        if high.max() <= 1.02 * scale and low.min() >= -0.02 * scale:
-            return scale if (high - low).min() >= scale / 3 and not dark else None
+        if -0.02 * scale <= low and high <= 1.02 * scale:
+            return scale if filled >= scale / 3 else None
     return None
 
 
@@ -182,6 +201,11 @@ def _spread(pixels: np.ndarray) -> np.ndarray:
         above = values[values > low]
         rows.append((low, np.median(above) if above.size else low, high))
     return np.array(rows)
+
+
+def _fits(pixels: np.ndarray, white: float) -> bool:
+    low, _, high = _spread(pixels).T
+    return bool(-OVERSHOOT * white <= low.min() and high.max() <= (1 + OVERSHOOT) * white)
 
 
 def _family(bands: int) -> int:

@@ -64,7 +64,18 @@ class FileItem(Item):
 class MemoryItem(Item):
     image: Any
 
+    def __reduce__(self) -> tuple[type[Item], tuple[Any, ...]]:
+        """Send a PIL image decoded, since pickling one loses its frames and half of its state."""
+        try:
+            with formats.explained("image"):
+                image = self._decode(None, None) if isinstance(self.image, Image.Image) else self.image
+        except UnreadableImageError as error:
+            return BrokenItem, (self.name, None, str(error))
+        return MemoryItem, (self.name, None, image)
+
     def _decode(self, bands: str | None, at_least: int | None) -> Picture:
+        if isinstance(self.image, Picture):
+            return self.image
         if isinstance(self.image, Image.Image):
             with _pillow_lock:
                 return from_pillow(self.image)

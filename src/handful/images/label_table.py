@@ -25,6 +25,10 @@ def read_label_table(name: str, split: Split | None) -> Collection:
         raise InputError(f"none of its columns ({some(header.names, 10)}) is named 'label'; rename one")
     if split and header.label is not None:
         _note_label_column(name, header.names, header.label, found)
+    if sheet.guessed_encoding:
+        found.notes.append(
+            f"{name} was read as {sheet.guessed_encoding}. If letters look wrong, save it as CSV UTF-8."
+        )
 
     finder = _Finder(os.path.dirname(name))  # noqa: PTH120 (Path would turn "" into ".")
     pathless = []

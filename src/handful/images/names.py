@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def tidy(name: str) -> str:
@@ -26,7 +26,7 @@ def class_key(name: str) -> str:
 
 
 def merge_spellings(labels: Sequence[str | None]) -> tuple[list[str | None], list[str]]:
-    """Give each class its commonest spelling; return the labels, None for blank ones, and a note per merger."""
+    """Give each class its commonest spelling; return the labels (None if blank) and a note per merger."""
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in Counter(labels).items():
         if label is not None and (key := class_key(label)):

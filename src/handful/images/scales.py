@@ -7,6 +7,7 @@ from handful.errors import UnreadableImageError
 FULL_SCALES = (1, 255, 4095, 65535)
 OVERSHOOT = 0.25  # how far resampling may ring past the ends of a scale
 _SAMPLE_PIXELS = 20_000
+FAINTEST_FRACTIONS = 32  # fractions that peak between 1 and this are measurements, not a 0 to 255 image
 
 
 def sample(pixels: np.ndarray) -> np.ndarray:
@@ -32,31 +33,45 @@ def eight_bit_original(pixels: np.ndarray) -> np.ndarray | None:
 def _levels(values: np.ndarray, step: float) -> np.ndarray | None:
     exact = values.astype(np.float32) / np.float32(step)
     levels = np.rint(exact)
-    if levels.min() >= 0 and levels.max() <= 255 and np.abs(exact - levels).max() < 1e-3:
-        return levels.astype(np.uint8)
+    if levels.min() >= 0 and levels.max() <= 255 and (np.abs(exact - levels) <= 1e-6 * levels).all():
+        return np.asarray(levels, np.uint8)
     return None
 
 
-def guess_full_scale(pixels: np.ndarray, dimmest: float) -> float:
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
+
+
+def guess_full_scale(pixels: np.ndarray, dimmest: float, stretched: bool) -> float:
     """Find the value that is white in an image whose kind the training set did not hold.
 
-    `dimmest` is the peak of the darkest training image, from 0 to 1.
+    `dimmest` is the peak of the darkest training image, from 0 to 1. If training images were
+    `stretched` to peak at white, amplitudes that were not are refused.
     """
-    low, peak = float(pixels.min()), float(pixels.max())
-    whole = pixels.dtype.kind != "f" or bool((pixels == np.rint(pixels)).all())
+    low, peak, whole = float(pixels.min()), float(pixels.max()), is_whole(pixels)
     slack = 0 if whole else OVERSHOOT
-    scales = FULL_SCALES if pixels.dtype.kind == "f" else FULL_SCALES[1:]
-    scale = next((scale for scale in scales if peak <= scale * (1 + slack)), None)
-    if scale is not None and whole and low >= 0:
-        if scale > 255 and peak <= scale // 4 and peak / scale < dimmest / 2:
-            return scale // 4  # 10 or 14 bits
-        return 4080 if scale == 4095 and not (pixels % 16).any() else scale
-    if scale in (1, 255) and low >= -slack * scale and (scale == 1 or peak >= 32):
-        # Where every training image was stretched to peak at white, unstretched amplitudes must not pass.
-        unstretched = pixels.shape[2] == 1 and dimmest > 0.9 and low < peak < 0.75 * scale
-        if not unstretched:
-            return scale
-    raise UnreadableImageError(
-        f"its values run from {low:.4g} to {peak:.4g}, which is not the scale of the training images; "
-        "convert it as they were converted, or train on images like this one"
+    scales = FULL_SCALES[:2] if not whole else FULL_SCALES if pixels.dtype.kind == "f" else FULL_SCALES[1:]
+    scale = next((scale for scale in scales if -slack * scale <= low and peak <= (1 + slack) * scale), None)
+    if scale is None or (not whole and scale == 255 and peak < FAINTEST_FRACTIONS):
+        raise foreign_scale(pixels)
+    if whole and scale <= 255:
+        return scale
+    if scale == 4095 and not (pixels % 16).any():
+        return 255 * 16
+    if stretched and peak != scale and _looks_like_amplitudes(pixels):
+        raise foreign_scale(pixels)
+    if whole and peak <= scale // 4 and peak / scale < dimmest / 2:
+        return scale // 4  # 10 or 14 bits
+    return scale
+
+
+def foreign_scale(pixels: np.ndarray) -> UnreadableImageError:
+    return UnreadableImageError(
+        f"its values run from {pixels.min():.4g} to {pixels.max():.4g}, which is not the scale of the "
+        "training images; convert it as they were converted, or train on images like this one"
     )
+
+
+def _looks_like_amplitudes(pixels: np.ndarray) -> bool:
+    """One band of faint clutter under a few bright returns."""
+    return pixels.shape[2] == 1 and bool(0 < np.median(sample(pixels)) < pixels.max() / 5)

@@ -46,6 +46,7 @@ class Sheet:
     title: str
     rows: list[Row]
     header: Header
+    guessed_encoding: str | None = None
 
 
 def is_table(path: Path) -> bool:
@@ -72,9 +73,14 @@ def _check_bytes(count: int) -> None:
 
 
 def _text_sheet(path: Path) -> Iterator[Sheet]:
-    from clevercsv.encoding import get_encoding
+    import chardet
 
-    text = path.read_bytes().decode(get_encoding(path) or "utf-8").removeprefix("\ufeff")
+    data = path.read_bytes()
+    detected = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, prefer_superset=True
+    )
+    encoding = detected["encoding"] or "utf-8"
+    text = data.decode(encoding).removeprefix("\ufeff")
 
     def rows(separator: str, *, strict: bool) -> Iterator[Row]:
         lines = io.StringIO(text, newline="")
@@ -101,7 +107,8 @@ def _text_sheet(path: Path) -> Iterator[Sheet]:
             table.append([unescape(cell) for cell in row])
     except csv.Error as error:
         raise InputError(f"row {len(table) + 1} has a stray or unclosed double quote; remove it") from error
-    yield Sheet(path.name, table, headers[separator])
+    certain = text.isascii() or encoding.lower().startswith("utf")
+    yield Sheet(path.name, table, headers[separator], None if certain else encoding)
 
 
 def _workbook_sheets(path: Path) -> Iterator[Sheet]:

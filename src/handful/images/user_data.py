@@ -13,6 +13,7 @@ from handful.images.sheets import Sheet, is_table, read_sheets
 from handful.tables import AUTHOR
 
 _RESULTS_HEADER = ["path", "label", "confidence", "status", "note"]
+_SUGGESTIONS_HEADER = ["path", "label", "guess", "reason"]
 # Results, or features with numbered columns. A spreadsheet that saves them again ends the lines with CRLF.
 _OUR_FIRST_LINE = re.compile(rb"path,(label,confidence,status,note|(label,)?([^,\r]*\d,){8,}[^,\r]*\d)\n")
 
@@ -28,7 +29,7 @@ def user_data_in(path: Path) -> str | None:
         return "a data set"
     if is_table(path) and not _as_we_wrote_it(path):
         try:
-            if any(_has_labels(sheet) and not _our_sheet(path, sheet) for sheet in read_sheets(path)):
+            if not all(_is_untouched(path, sheet) for sheet in read_sheets(path)):
                 return "a table of labels"
         except InputError:
             return "a table that may hold labels"
@@ -40,16 +41,12 @@ def _as_we_wrote_it(path: Path) -> bool:
         return bool(_OUR_FIRST_LINE.fullmatch(file.readline(2**22).removeprefix(codecs.BOM_UTF8)))
 
 
-def _has_labels(sheet: Sheet) -> bool:
-    """Under an unknown heading, any other column may be the labels. Our suggestions leave theirs empty."""
+def _is_untouched(path: Path, sheet: Sheet) -> bool:
+    """Is this a table of suggestions with no label filled in, or xlsx results that only we have saved?"""
     header = sheet.header
-    columns = set(range(len(header.names))) - {header.path} if header.label is None else {header.label}
-    rows = sheet.rows[header.first_row :]
-    return any(row[column].strip() for row in rows for column in columns if column < len(row))
-
-
-def _our_sheet(path: Path, sheet: Sheet) -> bool:
-    if sheet.header.names != _RESULTS_HEADER or not zipfile.is_zipfile(path):
+    if header.names == _SUGGESTIONS_HEADER:
+        return not any("".join(row[1:2]).strip() for row in sheet.rows[header.first_row :])
+    if header.names != _RESULTS_HEADER or not zipfile.is_zipfile(path):
         return False
     properties = zipfile.Path(path, "docProps/core.xml")
     return properties.exists() and f">{AUTHOR}</cp:lastModifiedBy>".encode() in properties.read_bytes()

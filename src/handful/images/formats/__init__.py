@@ -86,7 +86,10 @@ def decode(path: Path, *, at_least: int | None = None, pages_as_bands: bool = Fa
             file.seek(0)
             format = _format_of(path, head)
             decoder = import_module(f"{__name__}.{_FORMATS[format][1]}").decode
-            options = {"JPEG": {"at_least": at_least}, "TIFF": {"pages_as_bands": pages_as_bands}}
+            options: dict[str, dict[str, object]] = {
+                "JPEG": {"at_least": at_least},
+                "TIFF": {"pages_as_bands": pages_as_bands},
+            }
             with explained(f"{format} file"):
                 picture: Picture = decoder(file, format, **options.get(format, {}))
                 return picture

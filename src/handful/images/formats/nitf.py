@@ -2,6 +2,8 @@
 
 import logging
 import os
+from importlib import import_module
+from types import ModuleType
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,8 +19,7 @@ logging.getLogger("jbpy").addHandler(logging.NullHandler())
 
 def decode(file: BinaryIO, format: str) -> Picture:
     try:
-        import jbpy
-        from sarkit import sicd, sidd
+        jbpy, sicd, sidd = map(import_module, ("jbpy", "sarkit.sicd", "sarkit.sidd"))
     except ImportError as error:
         raise UnreadableImageError(
             "it is a NITF file, and reading SICD or SIDD needs the extra 'sar': pip install 'handful[sar]'"
@@ -28,9 +29,9 @@ def decode(file: BinaryIO, format: str) -> Picture:
     kind = segments[0]["subheader"]["IID1"].value[:4] if segments else None
     file.seek(0)
     if kind == "SICD":
-        return _sicd(sicd.NitfReader(file), sicd.PIXEL_TYPES)
+        return _sicd(sicd.NitfReader(file), sicd)
     if kind == "SIDD":
-        return _sidd(sidd.NitfReader(file), sidd.PIXEL_TYPES)
+        return _sidd(sidd.NitfReader(file), sidd)
     raise UnreadableImageError("it is a NITF file that is neither SICD nor SIDD; convert it to TIFF")
 
 
@@ -41,10 +42,20 @@ def _check(reader: Any, rows: str, columns: str, dtype: np.dtype) -> None:
     check_claim(int(rows) * int(columns) * dtype.itemsize, stored)
 
 
-def _sicd(reader: Any, pixel_types: dict[str, Any]) -> Picture:
+def _sicd(reader: Any, sicd: ModuleType) -> Picture:
+    version = reader.metadata.xmltree.getroot().tag.partition("}")[0].lstrip("{")
+    if version not in sicd.VERSION_INFO:
+        raise UnreadableImageError(
+            f"sarkit does not read its SICD version, {version}; convert it to a later one or to complex TIFF"
+        )
     data = reader.metadata.xmltree.find("{*}ImageData")
     pixel_type = data.findtext("{*}PixelType")
-    _check(reader, data.findtext("{*}NumRows"), data.findtext("{*}NumCols"), pixel_types[pixel_type]["dtype"])
+    _check(
+        reader,
+        data.findtext("{*}NumRows"),
+        data.findtext("{*}NumCols"),
+        sicd.PIXEL_TYPES[pixel_type]["dtype"],
+    )
     stored = reader.read_image()
     if pixel_type == "RE32F_IM32F":
         magnitudes = np.abs(stored)
@@ -58,12 +69,12 @@ def _sicd(reader: Any, pixel_types: dict[str, Any]) -> Picture:
     return Picture.of(magnitudes, "SICD", radar=True)
 
 
-def _sidd(reader: Any, pixel_types: dict[str, Any]) -> Picture:
+def _sidd(reader: Any, sidd: ModuleType) -> Picture:
     if len(reader.metadata.images) > 1:
         raise several_frames(f"a SIDD file with {len(reader.metadata.images)} products")
     product = reader.metadata.images[0]
     footprint = product.xmltree.find("{*}Measurement/{*}PixelFootprint")
-    dtype = pixel_types[product.xmltree.findtext("{*}Display/{*}PixelType")]["dtype"]
+    dtype = sidd.PIXEL_TYPES[product.xmltree.findtext("{*}Display/{*}PixelType")]["dtype"]
     _check(reader, footprint.findtext("{*}Row"), footprint.findtext("{*}Col"), dtype)
     pixels = reader.read_image(0)
     if product.lookup_table is not None:

@@ -28,7 +28,7 @@ def decode(file: BinaryIO, format: str) -> Picture:
     plane_bytes = rows * columns * dtype.itemsize
     stored_bytes = file.seek(0, io.SEEK_END) - header_bytes - native_bytes
     check_claim(2 * plane_bytes, stored_bytes)
-    if stored_bytes > 2 * plane_bytes:  # the checksum does not cover the header, so this is its only check
+    if stored_bytes > 2 * plane_bytes and not native_bytes:  # the checksum does not cover the header
         raise _damaged(f"it holds more data than {columns} x {rows} pixels need")
 
     _verify(file, header.get("Chip_MD5_CheckSum", ""), start=header_bytes)

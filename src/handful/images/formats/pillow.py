@@ -1,6 +1,7 @@
 """The everyday formats, through Pillow, with other decoders only where Pillow would cut values to 8 bits."""
 
 import io
+import logging
 import os
 from dataclasses import replace
 from importlib import import_module
@@ -11,6 +12,9 @@ from PIL import ExifTags, Image, ImageFile
 
 from handful.images.limits import DEFLATE_RATIO, check_claim, check_size
 from handful.images.picture import Picture, several_frames, upright
+
+# imagecodecs logs libpng's remarks about sound files.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 # Opening through the format's own class puts our size limit in place of Pillow's lower, process-wide one.
 _PLUGINS = {
@@ -127,5 +131,5 @@ def _deep_pixels(image: ImageFile.ImageFile, file: BinaryIO, format: str) -> np.
         pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
         if pixels is None:
             raise ValueError("not enough image data")
-        return np.rint(pixels[..., ::-1] * np.float32(65535 / layout[-1])).clip(0, 65535).astype(np.uint16)
+        return np.asarray(np.rint(pixels[..., ::-1] * (65535 / layout[-1])).clip(0, 65535), np.uint16)
     return None

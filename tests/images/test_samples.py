@@ -1,0 +1,78 @@
+"""Files made by other programs, checked against their twins."""
+
+import numpy as np
+import pytest
+
+from handful.errors import UnreadableImageError
+from handful.images import collect, iter_items, learn_intensity, read_image
+
+pytestmark = pytest.mark.filterwarnings("ignore:(read|open)_text is deprecated")  # inside sarkit
+
+REFUSED = {
+    "chi.gif": "animation",
+    "iss634.webp": "animation",
+    "multipage.tiff": "stack",
+    "cropped_sicd_120.nitf": "SICD version",
+    "SLC_20160606_3FF3_Cargo_x25277_y9768.tif": "--bands iq",
+}
+HOPPERS = [
+    "hopper.avif",
+    "hopper.bmp",
+    "hopper.gif",
+    "hopper.jpg",
+    "hopper.Lab.tif",
+    "hopper_orientation_6.webp",
+]
+TWINS = [
+    *((f"pillow/{name}", "pillow/hopper.png") for name in HOPPERS),
+    *((f"exif-orientation/Landscape_{n}.jpg", "exif-orientation/Landscape_1.jpg") for n in range(2, 9)),
+    ("pillow/pil_sample_cmyk.jpg", "pillow/pil_sample_rgb.jpg"),
+    ("pillow/tiff_strip_cmyk_jpeg.tif", "pillow/pil_sample_rgb.jpg"),
+    ("pillow/hopper.pfm", "pillow/hopper_16bit.pgm"),
+    ("pillow/16bit.cropped.jp2", "pillow/16bit.MM.cropped.tif"),
+    ("pillow/tiff_strip_planar_16bit_RGB.tiff", "pillow/tiff_16bit_RGB.tiff"),
+    ("heif/L_12__128x128.heif", "heif/L_8__128x128.heif"),
+    ("pngsuite/basi6a16.png", "pngsuite/basn6a16.png"),
+    ("pngsuite/tbbn2c16.png", "pngsuite/tbrn2c08.png"),
+]
+
+
+def shown(item):
+    picture = item.read(at_least=128)
+    return learn_intensity([picture]).apply(picture)
+
+
+def test_every_sample_is_read_or_refused_by_name(real_data):
+    items = list(iter_items(real_data / "formats"))
+    files = [path for path in (real_data / "formats").glob("*/*") if path.stem != "LICENSE"]
+    assert sorted(item.path for item in items) == sorted(files)
+    for item in items:
+        if item.path.name in REFUSED:
+            with pytest.raises(UnreadableImageError, match=REFUSED[item.path.name]):
+                item.read()
+        else:
+            assert np.ptp(shown(item)) > 50 or np.ptp(item.read().pixels) == 0, item.name
+
+
+@pytest.mark.parametrize(("name", "twin"), TWINS)
+def test_sample_matches_its_twin(real_data, name, twin):
+    first, second = map(shown, iter_items([real_data / "formats" / name, real_data / "formats" / twin]))
+    assert first.shape == second.shape and np.abs(first.astype(int) - second).mean() < 8
+
+
+def test_heic_is_turned_once(real_data):
+    assert read_image(real_data / "formats/heif/arrow.heic").shape == (4032, 3024, 3)
+
+
+def test_model_of_mstar_jpegs_refuses_raw_chips_even_as_plain_arrays(real_data):
+    jpegs = collect([real_data / "mstar"], split="train").items[::30]
+    intensity = learn_intensity([item.read(at_least=64) for item in jpegs])
+    chips = sorted((real_data / "formats/phoenix").iterdir())
+    for item in iter_items([*chips, *map(read_image, chips)]):
+        with pytest.raises(UnreadableImageError, match="training images"):
+            intensity.apply(item.read())
+
+
+def test_sicd_is_radar(real_data):
+    picture = next(iter_items(real_data / "formats/nitf/sicd_50x50.nitf")).read()
+    assert (picture.format, picture.radar, picture.size) == ("SICD", True, (50, 50))
