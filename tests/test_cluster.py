@@ -2,6 +2,7 @@ import itertools
 import os
 import socket
 import sys
+import threading
 import time
 import uuid
 
@@ -127,10 +128,12 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize("address", ["", "tcp://127.0.0.1:port", "nonsense://"])
-def test_a_malformed_address_is_named(address):
+def test_a_malformed_address_is_named_and_leaves_no_client_running(address):
     pytest.importorskip("distributed")
+    before = set(threading.enumerate())
     with pytest.raises(InputError, match="dask scheduler"):
         list(run_jobs(max, [1], 2, address))
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -74,6 +74,16 @@ class _Cleanup(SchedulerPlugin):
         scheduler.remove_plugin(self.name)
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        # Left to the garbage collector, a half-started client can deadlock the start of the next one.
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 def run_on_scheduler(
     function: Callable[[Any, Any], Any], jobs: Iterable[object], shared: object, address: str
 ) -> Iterator[Any]:
@@ -126,7 +136,7 @@ def _run_job(name: str, job: bytes) -> tuple[Any, Exception | None]:
 
 def _connect(address: str) -> Client:
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r} ({error}). "
