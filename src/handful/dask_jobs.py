@@ -78,9 +78,9 @@ class _Client(Client):
     def start(self, **options: Any) -> None:
         # Left to the garbage collector, a half-started client can deadlock the start of the next one.
         try:
-            super().start(**options)
+            Client.start(self, **options)
         except Exception:
-            self.close()
+            Client.close(self)
             raise
 
 
@@ -136,7 +136,7 @@ def _run_job(name: str, job: bytes) -> tuple[Any, Exception | None]:
 
 def _connect(address: str) -> Client:
     try:
-        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r} ({error}). "

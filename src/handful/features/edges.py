@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from handful.errors import InputError
 
-ALPHA = 1.0
-THRESHOLD = 16.0
+ALPHA = 2.0
+THRESHOLD = 8.0
 BAND_LIMITS = (1 / 3, 2 / 3)
 
 DIRECTIONS = 72
