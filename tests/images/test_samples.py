@@ -76,3 +76,30 @@ def test_model_of_mstar_jpegs_refuses_raw_chips_even_as_plain_arrays(real_data):
 def test_sicd_is_radar(real_data):
     picture = next(iter_items(real_data / "formats/nitf/sicd_50x50.nitf")).read()
     assert (picture.format, picture.radar, picture.size) == ("SICD", True, (50, 50))
+
+
+@pytest.mark.parametrize(("pixel_type", "magnitude"), [("RE16I_IM16I", 50), ("AMP8I_PHS8I", 30)])
+def test_sicd_of_whole_numbers(real_data, tmp_path, pixel_type, magnitude):
+    sicd = pytest.importorskip("sarkit.sicd")
+    with (real_data / "formats/nitf/sicd_50x50.nitf").open("rb") as file:
+        metadata = sicd.NitfReader(file).metadata
+    metadata.xmltree.find("{*}ImageData/{*}PixelType").text = pixel_type
+    pixels = np.empty((50, 50), sicd.PIXEL_TYPES[pixel_type]["dtype"])
+    pixels[:] = (30, 40)
+    with (tmp_path / "a").open("wb") as file, sicd.NitfWriter(file, metadata) as writer:
+        writer.write_image(pixels)
+    assert np.array_equal(read_image(tmp_path / "a"), np.full((50, 50, 1), magnitude))
+
+
+def test_sidd_lookup_table_is_applied(real_data, tmp_path):
+    sidd = pytest.importorskip("sarkit.sidd")
+    with (real_data / "formats/nitf/cropped_sidd.nitf").open("rb") as file:
+        metadata = sidd.NitfReader(file).metadata
+    product = metadata.images[0]
+    product.xmltree.find("{*}Display/{*}PixelType").text = "RGB8LU"
+    product.lookup_table = np.array(
+        [(n, 0, 255 - n) for n in range(256)], sidd.PIXEL_TYPES["RGB24I"]["dtype"]
+    )
+    with (tmp_path / "a").open("wb") as file, sidd.NitfWriter(file, metadata) as writer:
+        writer.write_image(0, np.arange(25, dtype=np.uint8).reshape(5, 5))
+    assert read_image(tmp_path / "a")[1, 2].tolist() == [7, 0, 248]

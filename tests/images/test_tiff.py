@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import tifffile
@@ -61,6 +63,16 @@ def test_stack_is_refused_unless_its_pages_are_called_bands(path, options):
     with pytest.raises(UnreadableImageError, match="stack of 5 pages"):
         read_image(path)
     assert np.array_equal(read_image(path, bands="all"), measurements(5))
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(UnreadableImageError, match=r"truncated|stack"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 13), (40, 40, 30)])
+def test_patch_with_many_bands_is_no_stack(path, shape):
+    pixels = np.random.default_rng(0).random(shape)
+    tifffile.imwrite(path, pixels)
+    assert np.array_equal(read_image(path), pixels)
 
 
 def test_jpeg_inside_tiff(path, photo):

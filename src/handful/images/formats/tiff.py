@@ -2,6 +2,7 @@
 
 import logging
 import math
+import struct
 from typing import BinaryIO
 
 import numpy as np
@@ -59,6 +60,10 @@ def _only_image(tiff: TiffFile) -> TiffPageSeries:
     """Return the full-resolution image, passing over overviews, thumbnails and masks."""
     if not tiff.series:
         raise ValueError("it has no pages")
+    # A stack that was cut short looks like one page, whose pointer to the next leads past the end.
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    (next_page,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
+    check_claim(next_page + 1, tiff.filehandle.size)
     images = [series for series in tiff.series if not (series.keyframe.is_reduced or series.keyframe.is_mask)]
     if len(images) > 1:
         raise _stack(sum(len(series) for series in images))
@@ -69,8 +74,10 @@ def _rows_columns_bands(series: TiffPageSeries, pages_as_bands: bool) -> list[in
     """Return the order of the series' axes that puts rows and columns first."""
     shape, names = series.shape, series.axes
     # Given (rows, columns, bands) and no more, tifffile writes a page for each row and notes the shape.
-    if series.kind == "shaped" and names == "QYX" and shape[2] <= FEW_BANDS and shape[2] < min(shape[:2]):
-        return [0, 1, 2]
+    if series.kind == "shaped" and names == "QYX":
+        rows, columns, bands = shape
+        if bands <= min(FEW_BANDS, rows - 1, columns - 1) or rows == columns != bands:
+            return [0, 1, 2]
     others = [axis for axis, name in enumerate(names) if name not in "YX"]
     frames = math.prod(shape[axis] for axis in others if names[axis] not in "SC")
     if frames > 1 and not pages_as_bands:
