@@ -1,0 +1,1 @@
+"""Pretrained backbones: finding the weights, building the network, and running it."""

@@ -1,0 +1,129 @@
+"""Wraps a timm model so that one pass gives every view of it. Only this file needs PyTorch and timm."""
+
+import json
+import logging
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from safetensors.torch import load_file
+
+from handful.errors import InputError
+from handful.features.backbone.weights import SIGLIP, Backbone
+from handful.features.shape import gaussian_cells
+
+DEPTHS = {"shallow": 0.25, "middle": 0.5, "deep": 0.75, "last": 1.0}
+# The mean of a layer's map, its deviation over the image (texture), and a coarse 3 x 3 grid (layout).
+POOLINGS = {
+    "shallow": ("mean",),
+    "middle": ("mean", "deviation", "grid"),
+    "deep": ("mean", "grid"),
+    "last": ("deviation", "grid"),
+}
+VIEW_NAMES = ("token", *(f"{depth} {pooling}" for depth in POOLINGS for pooling in POOLINGS[depth]))
+
+
+class Network(torch.nn.Module):
+    """Takes uint8 (n, size, size, 3) and returns an (n, values) matrix for each of `VIEW_NAMES`."""
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.layers = [math.ceil(len(model.feature_info) * share) - 1 for share in DEPTHS.values()]
+        for name, key in (("mean", "mean"), ("deviation", "std")):
+            self.register_buffer(name, 255 * torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1))
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        inputs = (images.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
+        distinct = sorted(set(self.layers))
+        final, maps = self.model.forward_intermediates(inputs, indices=distinct, norm=True)
+        views = [self.model.forward_head(final, pre_logits=True)]
+        for depth, layer in zip(DEPTHS, self.layers, strict=True):
+            views += [_pool(maps[distinct.index(layer)], pooling) for pooling in POOLINGS[depth]]
+        return tuple(views)
+
+    @torch.inference_mode()
+    def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
+        views = self(torch.from_numpy(images).to(self.mean.device))
+        return {name: view.cpu().numpy() for name, view in zip(VIEW_NAMES, views, strict=True)}
+
+
+def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
+    positions = maps.flatten(2)
+    if pooling == "mean":
+        return positions.mean(2)
+    if pooling == "deviation":
+        return (positions - positions.mean(2, keepdim=True)).square().mean(2).sqrt()
+    cells = np.kron(*(gaussian_cells(int(length), 3, 0.5) for length in maps.shape[2:]))
+    return (positions @ torch.tensor(cells.T, device=maps.device)).flatten(1)
+
+
+def build_network(backbone: Backbone, folder: Path, device: str = "cpu") -> Network:
+    try:
+        if backbone.name == SIGLIP:
+            name = "vit_base_patch16_siglip_224"
+            weights = {"state_dict": _siglip_for_timm(load_file(folder / "model.safetensors"))}
+            options = {"img_size": backbone.size, "act_layer": "gelu_tanh", "pretrained_cfg_overlay": weights}
+        else:
+            name = f"local-dir:{folder}"
+            config = json.loads((folder / "config.json").read_bytes()).get("pretrained_cfg", {})
+            options = {"img_size": backbone.size} if config.get("fixed_input_size") else {}
+        model = timm.create_model(name, pretrained=True, num_classes=0, **options)  # type: ignore[arg-type]
+        network = Network(model).eval().to(device)
+        network.run(np.zeros((1, backbone.size, backbone.size, 3), np.uint8))
+    except Exception as error:  # timm's many architectures fail in many ways
+        raise InputError(
+            f"The backbone {backbone.name} cannot be used at {backbone.size} pixels "
+            f"({str(error).partition(chr(10))[0]}). Choose another --backbone or --size."
+        ) from error
+    return network
+
+
+def export_graph(network: Network, size: int, path: Path) -> None:
+    example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
+        torch.onnx.export(
+            network,
+            (example,),
+            path,
+            input_names=["images"],
+            output_names=VIEW_NAMES,
+            opset_version=20,
+            external_data=False,
+            verbose=False,
+        )
+
+
+def _siglip_for_timm(published: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Rename the image tower of Google's checkpoint, which spares users the transformers library."""
+    tower = {name.removeprefix("vision_model."): tensor for name, tensor in published.items()}
+    renamed = {"pos_embed": tower["embeddings.position_embedding.weight"][None]}
+    renamed["attn_pool.latent"] = tower["head.probe"]
+    modules = {
+        "patch_embed.proj": "embeddings.patch_embedding",
+        "norm": "post_layernorm",
+        "attn_pool.proj": "head.attention.out_proj",
+        "attn_pool.norm": "head.layernorm",
+        "attn_pool.mlp.fc1": "head.mlp.fc1",
+        "attn_pool.mlp.fc2": "head.mlp.fc2",
+    }
+    in_block = {"norm1": "layer_norm1", "norm2": "layer_norm2", "attn.proj": "self_attn.out_proj"}
+    in_block |= {"mlp.fc1": "mlp.fc1", "mlp.fc2": "mlp.fc2"}
+    for kind in ("weight", "bias"):
+        renamed |= {f"{ours}.{kind}": tower[f"{theirs}.{kind}"] for ours, theirs in modules.items()}
+        query, key, value = tower[f"head.attention.in_proj_{kind}"].chunk(3)
+        renamed |= {f"attn_pool.q.{kind}": query, f"attn_pool.kv.{kind}": torch.cat([key, value])}
+        for number in range(12):
+            block, layer = f"blocks.{number}", f"encoder.layers.{number}"
+            renamed |= {f"{block}.{a}.{kind}": tower[f"{layer}.{b}.{kind}"] for a, b in in_block.items()}
+            projections = [tower[f"{layer}.self_attn.{letter}_proj.{kind}"] for letter in "qkv"]
+            renamed[f"{block}.attn.qkv.{kind}"] = torch.cat(projections)
+    return renamed

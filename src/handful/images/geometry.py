@@ -1,0 +1,119 @@
+"""How images of many shapes are brought to a common frame, chosen from the training images."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import cv2
+import msgspec
+import numpy as np
+
+SHORTER_SIDE = 256  # no view looks closer than this, unless --size asks for it
+LONGEST_SIDE = 2048
+_BLUR = 2.5  # pixels; enough to quiet speckle
+
+
+class Geometry(msgspec.Struct, frozen=True):
+    """`whole` keeps the image, `pad` squares it with its background, and `crop` cuts about the centre."""
+
+    mode: Literal["whole", "pad", "crop"]
+    side: int  # the crop's side, or else the shorter side that larger images are reduced to
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        if self.mode == "crop":
+            return centre_square(image, self.side)
+        rows, columns = image.shape[:2]
+        decisive = max(rows, columns) if self.mode == "pad" else min(rows, columns)
+        scale = min(self.side / decisive, LONGEST_SIDE / max(rows, columns))
+        if scale < 1:
+            image = resize(image, max(1, round(rows * scale)), max(1, round(columns * scale)))
+        return centre_square(image, max(image.shape[:2])) if self.mode == "pad" else image
+
+    def describe(self) -> str:
+        return {
+            "whole": "Each image is used whole, resized to a square.",
+            "pad": "Each image is used whole, padded to a square with its plain background.",
+            "crop": f"Each image is cropped to {self.side} x {self.side} pixels about its centre.",
+        }[self.mode]
+
+
+def resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Resize (rows, columns, bands): by area when shrinking, so that fine detail cannot alias."""
+    if image.shape[2] > 4:  # OpenCV's area filter stops at four bands
+        return np.dstack(
+            [resize(image[..., at : at + 4], rows, columns) for at in range(0, image.shape[2], 4)]
+        )
+    smaller = min(columns, image.shape[1]), min(rows, image.shape[0])
+    shrunk = cv2.resize(image, smaller, interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(cv2.resize(shrunk, (columns, rows), interpolation=cv2.INTER_CUBIC))
+
+
+def rim(image: np.ndarray) -> np.ndarray:
+    """The outermost pixels, in a row."""
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def centre_square(image: np.ndarray, side: int) -> np.ndarray:
+    """Cut a square about the centre, filling what the image does not cover with its rim's median."""
+    top, left = (max(0, (length - side) // 2) for length in image.shape[:2])
+    part = image[top : top + side, left : left + side]
+    if part.shape[:2] == (side, side):
+        return part
+    square = np.full((side, side, image.shape[2]), np.median(rim(image), axis=0), image.dtype)
+    top, left = ((side - length) // 2 for length in part.shape[:2])
+    square[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return square
+
+
+def has_plain_background(images: Sequence[np.ndarray]) -> bool:
+    """Whether most images are objects cut out on an even ground, so that padding adds no edge."""
+    rims = (rim(image).astype(np.int16) for image in images)
+    evenness = [np.mean(np.abs(pixels - np.median(pixels, axis=0)) <= 8) for pixels in rims]
+    return bool(np.median(evenness) > 0.85)
+
+
+def are_speckled_chips(images: Sequence[np.ndarray]) -> bool:
+    """Whether grey images show what radar chips do: a bright target amid fine, even speckle."""
+    return bool(np.mean([_is_speckled_chip(image[..., 0].astype(np.float32)) for image in images]) > 0.7)
+
+
+def _is_speckled_chip(amplitude: np.ndarray) -> bool:
+    if min(amplitude.shape) < 32:
+        return False
+    smooth = cv2.GaussianBlur(amplitude, (0, 0), _BLUR)
+    outer = _distance_from_centre(amplitude.shape) > 0.7
+    level, grain = amplitude[outer].mean(), amplitude[outer].std()
+    # Speckle's deviation is about half its mean (Rayleigh), and most of it goes with a light blur.
+    speckled = 0.25 * level < grain < 1.2 * level and smooth[outer].std() < 0.6 * grain
+    return bool(speckled and smooth[~outer].max() > level + 3 * grain)
+
+
+def _distance_from_centre(shape: tuple[int, ...]) -> np.ndarray:
+    """0 at the centre and 1 at the edges, in square rings."""
+    return np.asarray(np.maximum.outer(*(np.abs(np.linspace(-1, 1, length)) for length in shape[:2])))
+
+
+def chip_side(chips: Sequence[np.ndarray]) -> int:
+    """The side of a centre crop that holds the targets and their shadows, and little more clutter.
+
+    Where the targets allow, it fits inside every chip, so that a chip's size says nothing of its class.
+    """
+    reaches = [_target_reach(chip.mean(axis=2, dtype=np.float32)) for chip in chips]
+    if np.median(reaches) == 0:  # no targets: these are tiles of terrain or sea
+        return int(np.median([min(chip.shape[:2]) for chip in chips]))
+    side = 2 * np.quantile(reaches, 0.75)
+    return int(min(max(32, 8 * np.ceil(side / 8)), max(max(chip.shape[:2]) for chip in chips)))
+
+
+def _target_reach(chip: np.ndarray) -> float:
+    """How far from the centre the patch about the brightest spot extends, bright or dark, in pixels."""
+    smooth = cv2.GaussianBlur(chip, (0, 0), _BLUR)
+    distance = _distance_from_centre(chip.shape)
+    clutter = smooth[distance > 0.7]
+    level = np.median(clutter)
+    deviation = (smooth - level) / (1.5 * np.median(np.abs(clutter - level)) + 1e-6)
+    peak = np.argmax(np.where(distance <= 0.7, deviation, 0))
+    if deviation.flat[peak] < 6:
+        return 0
+    unusual = cv2.dilate((np.abs(deviation) > 3).astype(np.uint8), np.ones((5, 5), np.uint8))
+    patches = cv2.connectedComponents(unusual)[1]
+    return float(np.abs(np.argwhere(patches == patches.flat[peak]) - np.array(chip.shape) / 2).max())

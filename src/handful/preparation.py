@@ -1,0 +1,107 @@
+"""The steps from a stored image to the 8-bit array that every view takes, learned from the training set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from handful import progress
+from handful.errors import InputError, UnreadableImageError
+from handful.images import Intensity, Item, Picture, learn_intensity, parse_bands
+from handful.images.geometry import (
+    SHORTER_SIDE,
+    Geometry,
+    are_speckled_chips,
+    chip_side,
+    has_plain_background,
+)
+from handful.parallel import map_in_threads
+
+SAMPLE_IMAGES = 200
+SAMPLE_SIDE = 640
+_ROOT = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class Preparation(msgspec.Struct, frozen=True):
+    bands: str | None
+    intensity: Intensity
+    geometry: Geometry
+    speckled: bool  # 8-bit images that look like radar chips, and so get radar's square root
+    typical_side: int  # of the training images, in their own pixels
+
+    @property
+    def radar(self) -> bool:
+        return self.speckled or self.intensity.radar
+
+    def read(self, item: Item) -> Picture:
+        # A crop is measured in the image's own pixels, so it cannot start from a reduced decoding.
+        return item.read(self.bands, None if self.geometry.mode == "crop" else self.geometry.side)
+
+    def apply(self, picture: Picture) -> np.ndarray:
+        """Return uint8 (rows, columns, bands), always with the training images' number of bands."""
+        image = self.geometry.apply(self.intensity.apply(picture))
+        if image.shape[2] == 1:
+            image = image.repeat(self.intensity.bands, axis=2)
+        elif self.intensity.bands == 1:
+            image = np.rint(image @ _LUMA).astype(np.uint8)[..., None]
+        return np.ascontiguousarray(_ROOT[image] if self.speckled else image)
+
+    def describe(self) -> list[str]:
+        speckled = "The images look like radar chips, so the square root of their amplitude is used."
+        return [speckled if self.speckled else self.intensity.describe(), self.geometry.describe()]
+
+
+def learn_preparation(
+    items: Sequence[Item], crop: int | None = None, bands: str | None = None, size: int | None = None
+) -> Preparation:
+    """Choose the intensity mapping and the geometry. `size` is the largest that a view will ask for."""
+    if bands is not None:
+        parse_bands(bands)
+    pictures = _read_sample(items, bands)
+    intensity = learn_intensity(pictures)
+    images, at_own_scale = [], []
+    for picture in pictures:
+        try:
+            images.append(intensity.apply(picture))
+        except UnreadableImageError:  # named later, when every image is read
+            continue
+        if images[-1].shape[:2] == picture.size:
+            at_own_scale.append(images[-1])
+
+    may_be_chips = 2 * len(at_own_scale) > len(images)
+    linear_grey = intensity.bands == 1 and intensity.exponent == 1
+    speckled = may_be_chips and linear_grey and are_speckled_chips(at_own_scale)
+    if crop is None and may_be_chips and (speckled or intensity.radar):
+        crop = chip_side([_ROOT[chip] if speckled else chip for chip in at_own_scale])
+    if crop is not None:
+        return Preparation(bands, intensity, Geometry("crop", crop), speckled, crop)
+
+    padded = any(rows != columns for rows, columns in (p.size for p in pictures)) and has_plain_background(
+        images
+    )
+    geometry = Geometry("pad" if padded else "whole", max(SHORTER_SIDE, size or 0))
+    return Preparation(bands, intensity, geometry, False, int(np.median([max(p.size) for p in pictures])))
+
+
+def _read_sample(items: Sequence[Item], bands: str | None) -> list[Picture]:
+    def read(item: Item) -> Picture | str:
+        try:
+            picture = item.read(bands, SHORTER_SIDE)
+        except UnreadableImageError as error:
+            return f"{item.name}: {error}"
+        step = -(-max(picture.pixels.shape[:2]) // SAMPLE_SIDE)
+        return replace(picture, pixels=picture.pixels[::step, ::step].copy())
+
+    # Evenly spaced, since collections often come sorted by class. The next offset is for broken files.
+    step = max(1, -(-len(items) // SAMPLE_IMAGES))
+    results: list[Picture | str] = []
+    for offset in range(step):
+        sample = items[offset::step]
+        results += progress.track(map_in_threads(read, sample), "Sampling the images", len(sample))
+        if pictures := [result for result in results if isinstance(result, Picture)]:
+            return pictures
+    raise InputError(
+        f"None of the images could be read. {results[0]}." if results else "There are no images."
+    )
