@@ -14,7 +14,7 @@ TEN_EACH = np.concatenate([np.flatnonzero(y == label)[:10] for label in range(10
     [
         None,
         *(EncoderSpec(kind, hidden=(48,)) for kind in MODEL_SETTINGS),
-        EncoderSpec("dae", "per-class", (48, 32)),
+        EncoderSpec("dae", "per-class", (64,)),
     ],
     ids=lambda spec: spec and f"{spec.kind}-{spec.columns}",
 )

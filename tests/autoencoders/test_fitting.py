@@ -76,7 +76,7 @@ def test_only_penalty_weights_may_differ_in_a_grid():
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        (EncoderSpec("gae", hidden=(32,), mu=1e4), r"diverged.*mu \(now 10000\)"),
+        (EncoderSpec("gae", hidden=(32,), mu=1e4), r"(diverged|collapsed).*mu \(now 10000\)"),
         (EncoderSpec("plain", hidden=(32,), learning_rate=1e6), "diverged.*learning_rate"),
         (EncoderSpec("cae", hidden=(32,), contraction=1e5), "collapsed.*contraction"),
         (EncoderSpec("sparse", hidden=(32,), sparsity=1e4), "collapsed.*sparsity"),

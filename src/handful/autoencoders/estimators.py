@@ -209,10 +209,15 @@ class GeneralizedAutoencoder(ContractiveAutoencoder):
     draws: int = DEFAULT.draws
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class RBM(SingleLayer):
-    """A Bernoulli restricted Boltzmann machine, trained by persistent contrastive divergence."""
+    """A Bernoulli restricted Boltzmann machine, trained by persistent contrastive divergence.
+
+    The chains' `visible` units are "sampled" or keep their "mean". "auto" samples them for near-binary data.
+    """
 
     kind = "rbm"
+    visible: str = DEFAULT.visible
 
 
 @dataclass(repr=False, eq=False)

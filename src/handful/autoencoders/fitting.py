@@ -102,15 +102,16 @@ def _fault(spec: EncoderSpec, encoder: Encoder, probe: np.ndarray) -> TrainingEr
     suspects = [name for name in MODEL_SETTINGS[spec.kind] if name in (*PENALTY_WEIGHTS, "noise")]
     settings = [f"{name} (now {getattr(spec, name):g})" for name in suspects]
     remedy = f"Bring {' or '.join([*settings, 'learning_rate'])} closer to zero."
+    with np.errstate(all="ignore"):  # weights may have overflowed
+        spread = np.ptp(encoder.encode(probe), axis=0).max()
+    if spread < COLLAPSED_SPREAD * np.ptp(probe, axis=0).max():
+        return TrainingError(f"The {spec.kind} encoder collapsed: every row gets the same code. {remedy}")
     if any(_has_diverged(layer) for column in encoder.columns for layer in column.layers):
         return TrainingError(f"The {spec.kind} encoder diverged: its reconstructions grew worse. {remedy}")
-    spread = max(np.ptp(column.encode(probe), axis=0).max() for column in encoder.columns)
-    if spread < COLLAPSED_SPREAD * np.ptp(probe, axis=0).max() and np.ptp(probe, axis=0).any():
-        return TrainingError(f"The {spec.kind} encoder collapsed: every row gets the same code. {remedy}")
     return None
 
 
 def _has_diverged(layer: Layer) -> bool:
     """Training starts near the loss of predicting the mean row, so a loss well above that is a failure."""
     first, last = layer.history.reconstruction[[0, -1]]
-    return not (last <= 1.05 * first + 0.02 * layer.weights.shape[1] and np.isfinite(layer.weights).all())
+    return not (last <= first + 0.01 * layer.weights.shape[1] and np.isfinite(layer.weights).all())

@@ -54,7 +54,7 @@ def plot_energy(energies: Mapping[str, Energy]) -> Figure:
 
 
 def plot_filters(filters: Mapping[str, np.ndarray], shape: tuple[int, ...], count: int = 14) -> Figure:
-    """One strip per encoder. `shape` is that of an input image; grey is zero, and each tile has its own scale."""
+    """One strip per encoder. `shape` is an input image's. Grey is zero; each tile has its own scale."""
     strips = {}
     for label, weights in filters.items():
         peaks = np.abs(weights[:count]).max(axis=1, keepdims=True)

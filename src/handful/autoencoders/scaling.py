@@ -24,15 +24,19 @@ class Scaling(msgspec.Struct, frozen=True):
         return rows
 
 
+def are_fractions(X: np.ndarray) -> bool:
+    return bool(X.min() >= -1e-6 and X.max() <= 1 + 1e-6)
+
+
 def share_a_unit(X: np.ndarray) -> bool:
     """Whether the features look like pixels or codes: all in [0, 1], and most with ranges of a like size.
 
     Stretching each such feature on its own would make background noise as loud as the object.
     """
-    low, high = X.min(axis=0), X.max(axis=0)
-    if low.min() < -1e-6 or high.max() > 1 + 1e-6:
+    if not are_fractions(X):
         return False
-    ranges = (high - low)[high > low]
+    ranges = X.max(axis=0).astype(float) - X.min(axis=0)
+    ranges = ranges[ranges > 0]
     return ranges.size == 0 or bool(np.median(ranges) >= ranges.max() / 6)
 
 

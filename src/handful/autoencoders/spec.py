@@ -36,9 +36,10 @@ class EncoderSpec(msgspec.Struct, frozen=True):
     sparsity: Weight = 0.1
     contraction: Weight = 0.1
     gamma: Weight = 1.0
-    mu: Annotated[float, Meta(ge=-1e9, le=1e9)] = 1.0
+    mu: Annotated[float, Meta(ge=-1e9, le=1e9)] = 0.1
     sigma: Positive = 0.1
     draws: Count = 4
+    visible: Literal["auto", "sampled", "mean"] = "auto"
 
 
 TRAINING_SETTINGS = ("scaling", "max_steps", "batch_size", "learning_rate", "tolerance", "precision")
@@ -49,7 +50,7 @@ MODEL_SETTINGS: dict[str, tuple[str, ...]] = {
     "cae": ("tied", "contraction"),
     "cae-h": ("tied", "contraction", "gamma", "sigma", "draws"),
     "gae": ("tied", "contraction", "mu", "sigma", "draws"),
-    "rbm": (),
+    "rbm": ("visible",),
 }
 PENALTY_WEIGHTS = ("sparsity", "contraction", "gamma", "mu")
 

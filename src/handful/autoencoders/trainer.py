@@ -53,8 +53,8 @@ def train_layers(
         steps.append(step)
         losses.append(torch.stack(model.losses(network, monitored, fixed_noise)).numpy(force=True))
 
-    # A plateau lasts two epochs, but from 50 to 400 steps.
-    patience = int(np.clip(2 * max(counts) / (spec.batch_size * CHECK_EVERY), 2, LONGEST_PATIENCE))
+    # A plateau lasts two epochs, but from 75 to 400 steps.
+    patience = int(np.clip(2 * max(counts) / (spec.batch_size * CHECK_EVERY), 3, LONGEST_PATIENCE))
     step, last_step = 0, spec.max_steps
     cooling_from = last_step * 3 // 4
     check(step)
@@ -85,7 +85,8 @@ class Adam:
     def step(self, gradients: list[Tensor], rate: float) -> None:
         adam(
             self.parameters, gradients, self.means, self.squares, [], self.counts,
-            fused=True, amsgrad=False, beta1=0.9, beta2=0.99, lr=rate, weight_decay=0, eps=1e-6, maximize=False,
+            fused=True, amsgrad=False, beta1=0.9, beta2=0.99, lr=rate, weight_decay=0, eps=1e-6,
+            maximize=False,
         )  # fmt: skip
 
 

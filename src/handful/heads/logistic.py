@@ -5,11 +5,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from handful.autoencoders.scaling import Scaling, fit_scaling, share_a_unit
+from handful.autoencoders.scaling import Scaling, are_fractions, fit_scaling, share_a_unit
 from handful.errors import InputError
 
 # Penalties on the mean loss, for rows whose mean squared length is 1.
-PENALTIES = 10.0 ** np.arange(-1, -7.1, -0.5)
+PENALTIES = 10.0 ** np.arange(-1, -8.1, -0.5)
 STRONGEST_TOTAL_PENALTY = 30
 UNVALIDATED_PENALTY = 1e-3
 FOLDS = 5
@@ -45,17 +45,25 @@ def fit_logistic(
     X, y = np.asarray(X), np.asarray(y)
     if not np.isfinite(X).all():
         raise InputError("The features hold NaN or infinity, which logistic regression cannot learn from.")
-    scaling = fit_scaling(X)
+    held_out = validation_folds(y, groups, seed)
+    # Quiet features among loud ones may hold detail or only noise, so there the held-out loss decides.
+    choices = [False] if share_a_unit(X) else [True, False] if are_fractions(X) else [True]
+    heads = [_fit(X, y, held_out, standardise, seed) for standardise in choices]
+    return min(heads, key=lambda head: head.held_out_loss or 0)
+
+
+def _fit(X: np.ndarray, y: np.ndarray, held_out: np.ndarray, standardise: bool, seed: int) -> LogisticHead:
+    scaling = fit_scaling(X, "per-feature" if standardise else "shared")
     rows = scaling.apply(X).astype(np.float32, copy=False)
     centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     rows -= centre
     variance = np.einsum("ij,ij->j", rows, rows) / len(rows)
-    unit = np.ones_like(variance) if share_a_unit(X) else np.where(variance > 0, np.sqrt(variance), 1)
+    unit = np.where(standardise & (variance > 0), np.sqrt(variance), 1)
     unit *= np.sqrt((variance / unit**2).sum()) or 1
     rows /= unit
 
     design = _principal_design(rows, seed)
-    penalty, loss, start = _choose_penalty(design, y, validation_folds(y, groups, seed))
+    penalty, loss, start = _choose_penalty(design, y, held_out)
     solution = _solve(design, y, _balanced(y, np.ones((len(y), 1), bool)), penalty, start, 1e-4)[:, 0]
     weights = design.to_features(solution[:-1]) / unit[:, None]
     return LogisticHead(scaling, weights, solution[-1] - centre @ weights, penalty, loss)

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from handful.autoencoders.models.plain import Plain
+from handful.autoencoders.models.plain import Plain, slope
 from handful.autoencoders.network import Network, Noise
 from handful.autoencoders.spec import EncoderSpec
+
+NEARLY_BINARY = 0.05  # the mean of x (1 - x), which is 0 for bits and at most 0.25
 
 
 class Boltzmann(Plain):
@@ -20,6 +22,7 @@ class Boltzmann(Plain):
     def __init__(self, specs: Sequence[EncoderSpec]) -> None:
         super().__init__(specs)
         self.chains: Tensor | None = None
+        self.visible = specs[0].visible
 
     def gradients(self, network: Network, rows: Tensor, noise: Noise) -> list[Tensor]:
         weights = network.narrow(network.weights)
@@ -27,13 +30,17 @@ class Boltzmann(Plain):
         def hidden_given(visible: Tensor) -> Tensor:
             return network.product(visible, weights.mT).add_(network.hidden_bias).sigmoid_()
 
+        if self.visible == "auto":
+            # Coin flips would be far noisier than grey data, and the weights would shrink to ignore them.
+            self.visible = "sampled" if slope(rows).mean() < NEARLY_BINARY else "mean"
+
         seen = rows - network.input_mean
         seen_codes = hidden_given(seen)
         hidden = sample(seen_codes if self.chains is None else self.chains, noise)
         visible = (
             network.product(hidden.sub_(network.code_mean), weights).add_(network.visible_bias).sigmoid_()
         )
-        dreamt = sample(visible, noise).sub_(network.input_mean)
+        dreamt = (sample(visible, noise) if self.visible == "sampled" else visible).sub_(network.input_mean)
         self.chains = hidden_given(dreamt)
 
         gradients = [

@@ -1,0 +1,1 @@
+"""Compares recipes over training sizes, hidden sizes, penalty weights and seeds."""
