@@ -24,14 +24,21 @@ from handful.preparation import Preparation
 Features = dict[str, np.ndarray]
 SKETCH = "sketch"  # always extracted: the shape views and the data checks start from it
 DIGEST_BYTES = 16
+MAIN = "main"  # the key of the backbone that every pretrained recipe has
 
 
 class Extractor(msgspec.Struct, frozen=True):
-    """What to compute for an image. A backbone's views are named "<its place in `backbones`>:<view>"."""
+    """What to compute for an image. A backbone's views are named "<its key in `backbones`>:<view>"."""
 
     fixed: tuple[str, ...] = ()
     size: int | None = None
-    backbones: tuple[Backbone, ...] = ()
+    backbones: dict[str, Backbone] = msgspec.field(default_factory=dict)
+
+    @property
+    def chosen_backbone(self) -> str | None:
+        """The main backbone's name, unless it is the default or there is none."""
+        main = self.backbones.get(MAIN)
+        return None if main is None or main.name == DINOV2 else main.name
 
 
 @dataclass(frozen=True)
@@ -103,8 +110,8 @@ def describe(images: Sequence[np.ndarray], extractor: Extractor, machine: Machin
     features = {SKETCH: np.stack([sketch(image) for image in images])}
     for name in extractor.fixed:
         features |= fixed(name)
-    for place, backbone in enumerate(extractor.backbones):
-        features |= {f"{place}:{name}": values for name, values in pretrained(backbone).items()}
+    for role, backbone in extractor.backbones.items():
+        features |= {f"{role}:{name}": values for name, values in pretrained(backbone).items()}
     return features
 
 
@@ -164,7 +171,7 @@ def observe(
             start, filled = start + len(part.rows) + len(part.unreadable), filled + len(part.rows)
             advance(len(part.rows) + len(part.unreadable))
     if not filled:
-        raise nothing_readable(*([items[0].name, unreadable[0]] if items else []))
+        raise nothing_readable(f"{items[0].name}: {unreadable[0]}." if items else "")
     rows, digests, sizes, formats = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("rows", "digests", "sizes", "formats")
@@ -172,10 +179,8 @@ def observe(
     return Observed(rows, digests, sizes, formats, {k: v[:filled] for k, v in features.items()}, unreadable)
 
 
-def nothing_readable(name: str | None = None, reason: str | None = None) -> InputError:
-    return InputError(
-        f"None of the images could be read. {name}: {reason}." if name else "There are no images."
-    )
+def nothing_readable(example: str = "") -> InputError:
+    return InputError(f"None of the images could be read. {example}".strip())
 
 
 def backbone_size(preparation: Preparation) -> int:
@@ -188,9 +193,8 @@ def single_view_extractor(
 ) -> Extractor:
     if features != "backbone":
         return Extractor((features,), size)
-    return Extractor(
-        backbones=(find_backbone(machine.backbone or DINOV2, size or backbone_size(preparation)),)
-    )
+    backbone = find_backbone(machine.backbone or DINOV2, size or backbone_size(preparation))
+    return Extractor(backbones={MAIN: backbone})
 
 
 def single_view(name: str, features: Features) -> np.ndarray:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -22,7 +23,7 @@ FILES = ("config.json", "model.safetensors")
 class Backbone(msgspec.Struct, frozen=True):
     name: str  # its repository on the hub or, for a local copy, its architecture
     revision: str | None  # the repository's commit; None for a local copy
-    sha256: str  # of its two files
+    sha256: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]  # of its two files
     size: int  # the side of its input, in pixels
 
     @property

@@ -1,0 +1,73 @@
+"""What the commands print: results to standard output, and everything else to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from handful.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LEAST_SHOWN_SHARE = 0.005
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def tell_unreadable(unreadable: Iterable[tuple[str, str]]) -> None:
+    count = 0
+    for name, cause in unreadable:
+        tell(f"Could not read {name}: {cause}.")
+        count += 1
+    if count:
+        tell(f"Unreadable images left out: {count}.")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def print_shares(shares: Mapping[str, float]) -> None:
+    print("How much each view counted:")
+    for name, share in shares.items():
+        if share >= LEAST_SHOWN_SHARE:
+            print(f"  {share:4.0%}  {name}")
+
+
+@cache
+def _bars() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None) -> Iterator[Advance]:
+    if not sys.stderr.isatty():
+        yield lambda steps: None
+        return
+    bars = _bars()
+    bars.start()
+    task = bars.add_task(description, total=total)
+    try:
+        yield lambda steps: bars.advance(task, steps)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()

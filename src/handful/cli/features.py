@@ -1,0 +1,53 @@
+"""`handful features`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handful import progress
+from handful.cli import options
+from handful.cli.console import tell, tell_unreadable
+from handful.output import check_output
+from handful.recipes import FEATURES, make_recipe
+
+
+def features(
+    data: options.Data,
+    features: Annotated[str, typer.Option(metavar="NAME", help=f"The view: {', '.join(FEATURES)}.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.csv|FILE.npz", help="Where to write.")
+    ],
+    backbone: options.Backbone = None,
+    crop: options.Crop = None,
+    size: options.Size = None,
+    bands: options.Bands = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Write one view of each image, with its label if it has one."""
+    recipe = make_recipe(features=features, backbone=backbone, crop=crop, size=size, bands=bands)
+
+    from handful.extraction import Machine
+    from handful.feature_export import Row, view_rows, write_features
+    from handful.images import collect
+
+    collection = collect(data, split="train")
+    check_output(output, inputs=collection.files, suffixes=(".csv", ".npz"))
+    results = view_rows(collection.items, recipe, Machine(device, backbone), scheduler)
+    unreadable: list[tuple[str, str]] = []
+
+    def rows() -> Iterator[Row]:
+        tracked = progress.track(results, "Looking at the images", len(collection.items))
+        for values, item, label in zip(tracked, collection.items, collection.labels, strict=True):
+            if isinstance(values, str):
+                unreadable.append((item.name, values))
+            else:
+                yield item.name, label or "", values
+
+    write_features(output, features, rows())
+    tell_unreadable(unreadable)
+    for note in collection.notes:
+        tell(note)
+    print(f"Wrote the features of {len(collection.items) - len(unreadable):,} images to {output}.")

@@ -1,0 +1,112 @@
+"""`handful fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handful.cli import options
+from handful.cli.console import print_json, print_shares, tell, tell_unreadable
+from handful.errors import InputError
+from handful.output import check_output
+from handful.recipes import EFFORTS, FEATURES, make_recipe
+
+
+def fit(
+    data: options.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    effort: Annotated[str | None, typer.Option(metavar="|".join(EFFORTS), help="Default: normal.")] = None,
+    unlabelled: Annotated[
+        list[str] | None, typer.Option(metavar="DATA", help="Images without labels, to learn from too.")
+    ] = None,
+    pretrained: options.Pretrained = True,
+    backbone: options.Backbone = None,
+    crop: options.Crop = None,
+    size: options.Size = None,
+    bands: options.Bands = None,
+    features: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"One view and a logistic head: {', '.join(FEATURES)}.")
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="none, plain, dae, sparse, cae, cae-h, gae or rbm.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(metavar="one|per-class", help="Encoders to train.")] = None,
+    hidden: Annotated[str | None, typer.Option(metavar="400,300", help="The encoder's layer sizes.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the encoder."),
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    json: options.Json = False,
+) -> None:
+    """Learn a classifier from labelled images, and estimate its error."""
+    recipe = make_recipe(
+        effort=effort,
+        pretrained=pretrained,
+        backbone=backbone,
+        features=features,
+        encoder=encoder,
+        columns=columns,
+        hidden=None if hidden is None else _sizes(hidden),
+        settings=_pairs(settings or []),
+        crop=crop,
+        size=size,
+        bands=bands,
+        seed=seed,
+        has_unlabelled=bool(unlabelled),
+    )
+
+    from handful.extraction import Machine
+    from handful.images import collect, iter_items
+    from handful.storage import save_model
+    from handful.training import train
+    from handful.trust.checks import findings_of
+    from handful.trust.error import verdict
+
+    collection = collect(data, split="train")
+    check_output(output, inputs=collection.files)
+    machine = Machine(device, backbone)
+    training = train(collection, recipe, list(iter_items(unlabelled or [])), machine)
+    model = training.model
+    save_model(model, output)
+    findings = findings_of(training, machine)
+
+    tell_unreadable(training.examples.unreadable)
+    for note in training.notes:
+        tell(note)
+    sentence = verdict(model.error, len(model.classes))
+    if json:
+        print_json(
+            {
+                "model": str(output),
+                "classes": dict(zip(model.classes, model.counts, strict=True)),
+                "error": model.error,
+                "verdict": sentence,
+                "views": model.shares,
+                "notes": training.notes,
+                "findings": findings,
+            }
+        )
+        return
+    print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
+    print(sentence)
+    print_shares(model.shares)
+    print(f"Wrote {output}.")
+
+
+def _sizes(text: str) -> list[int]:
+    try:
+        return [int(size) for size in text.split(",")]
+    except ValueError as error:
+        raise InputError(f"--hidden takes layer sizes such as 400,300, not {text!r}.") from error
+
+
+def _pairs(settings: list[str]) -> dict[str, str]:
+    pairs = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals or name in pairs:
+            raise InputError(f"--set takes NAME=VALUE, once for each name, not {setting!r}.")
+        pairs[name] = value
+    return pairs

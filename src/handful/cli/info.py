@@ -1,0 +1,24 @@
+"""`handful info`."""
+
+from handful.cli import options
+from handful.cli.console import print_shares
+
+
+def info(model_file: options.ModelFile) -> None:
+    """Describe a model: its classes, its estimated error, and how it sees an image."""
+    from handful.storage import FORMAT, load_model
+    from handful.trust.error import verdict
+
+    model = load_model(model_file)
+    print(f"Recipe: {model.recipe.describe()}; seed {model.recipe.seed}; model format {FORMAT}.")
+    print(verdict(model.error, len(model.classes)))
+    print(*model.preparation.describe(), sep="\n")
+    if model.recipe.bands:
+        print(f"Bands: {model.recipe.bands}")
+    for backbone in model.extractor.backbones.values():
+        origin = f"revision {backbone.revision}" if backbone.revision else f"local copy {backbone.sha256}"
+        print(f"Backbone: {backbone.name} at {backbone.size} pixels, {origin}")
+    print("Training images in each class:")
+    for name, count in zip(model.classes, model.counts, strict=True):
+        print(f"  {count:6,}  {name}")
+    print_shares(model.shares)

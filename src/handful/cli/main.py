@@ -1,0 +1,62 @@
+"""The command's entry point, and the one place where errors become messages and exit codes."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+
+import typer
+
+from handful import progress
+from handful.cli import demo, evaluate, features, fit, info, predict, study
+from handful.cli.console import progress_bar, tell
+from handful.errors import HandfulError, InputError
+
+app = typer.Typer(
+    help="An image classifier from a handful of labelled images, which says how far to trust it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    features.features,
+    study.study,
+    info.info,
+):
+    app.command()(command)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit code: 0 done, 2 bad usage or input, 1 anything else."""
+    try:
+        with progress.shown_by(progress_bar), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *details, **more: tell(f"Warning: {message}")
+            app(arguments, prog_name="handful")
+    except SystemExit as stop:
+        return 0 if stop.code == 0 else 2 if stop.code == 2 else 1
+    except HandfulError as error:
+        tell(f"Error: {error}")
+        return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        tell(f"Error: {error.strerror or error}{f' ({error.filename})' if error.filename else ''}.")
+        return 1
+    except MemoryError:
+        tell("Error: there is not enough memory. Use fewer images, or a smaller --size or --hidden.")
+        return 1
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # The hub's hints about tokens are noise: every backbone is public.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared away
+    sys.exit(run())

@@ -1,0 +1,90 @@
+"""The default recipe: which views each effort looks through, and in which families they are fused."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from handful.extraction import MAIN, SKETCH, Extractor, Features, Machine, backbone_size, observe
+from handful.features.backbone.views import COPIES, COPY_COUNTS
+from handful.features.backbone.weights import DINOV2, RESNET, SIGLIP, find_backbone
+from handful.features.shape import SHAPE_VIEWS, ShapeView
+from handful.heads.families import Family
+from handful.heads.mixing import evidence_loss, held_out_loss
+from handful.images import Item
+from handful.model import SCENE_PARTS, view_values
+from handful.parallel import batched, map_in_threads
+from handful.preparation import Preparation
+from handful.recipes import Recipe
+
+FAST_SIZE = 112
+RESNET_SIZE = 128
+BACKBONE_COPY_IMAGES = 300  # larger sets show their own variety, and each copy costs a pass
+SHAPE_ROWS = {"fast": 2400, "normal": 24_000, "best": 24_000}
+
+
+def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
+    if not recipe.pretrained:
+        return Extractor(("levels", "scene"))
+    size = recipe.size or (FAST_SIZE if recipe.effort == "fast" else backbone_size(preparation))
+    backbones = {MAIN: find_backbone(machine.backbone or DINOV2, size)}
+    if recipe.effort == "best":
+        backbones["siglip"] = find_backbone(SIGLIP, backbone_size(preparation))
+        backbones["resnet"] = find_backbone(RESNET, RESNET_SIZE)
+    return Extractor(("levels",) if recipe.effort == "fast" else ("levels", "scene"), None, backbones)
+
+
+def observe_copies(
+    items: Sequence[Item], recipe: Recipe, preparation: Preparation, extractor: Extractor, machine: Machine
+) -> list[Features]:
+    """The main backbone's views of each transformed copy of the images, where those are worth their cost."""
+    if not extractor.backbones or recipe.effort == "fast" or len(items) > BACKBONE_COPY_IMAGES:
+        return []
+    first = Extractor(backbones={MAIN: extractor.backbones[MAIN]})
+    return [
+        observe(
+            items, preparation, first, machine, copy=copy, description=f"Transformed copy {copy}"
+        ).features
+        for copy in range(1, COPIES)
+    ]
+
+
+def family_count(extractor: Extractor) -> int:
+    return len(extractor.backbones) + 1 + len(SHAPE_VIEWS)
+
+
+def families(
+    features: Features, copies: Sequence[Features], recipe: Recipe, extractor: Extractor
+) -> Iterator[Family]:
+    """Yield the families one at a time, since the copies of a large set fill much memory."""
+    for role in extractor.backbones:
+        names = [name for name in features if name.startswith(f"{role}:")]
+        if role == MAIN and copies:
+            views = {name: np.stack([each[name] for each in (features, *copies)], axis=1) for name in names}
+        else:
+            views = {name: features[name][:, None] for name in names}
+        counts = COPY_COUNTS if role == MAIN and copies else (1,)
+        # A pretrained network's own summary, the token, starts ahead of its inner layers.
+        yield Family(views, counts, (held_out_loss, evidence_loss), head_start=2.0)
+
+    names = [*(SCENE_PARTS if "scene" in features else ()), "levels"]
+    yield Family({name: view_values(name, features)[:, None] for name in names})
+
+    sketches = features[SKETCH]
+    for name, view in SHAPE_VIEWS.items():
+        count = int(np.clip(SHAPE_ROWS[recipe.effort] // len(sketches), 1, len(view.copies)))
+        yield Family({name: _shape_rows(view, sketches, count)}, (count,), sharpness=2.0, standardise=False)
+
+
+def _shape_rows(view: ShapeView, sketches: np.ndarray, copies: int) -> np.ndarray:
+    blocks = batched(range(len(sketches)), 32)
+    return np.concatenate(list(map_in_threads(lambda rows: view(sketches[rows], copies), blocks)))
+
+
+def shown_shares(shares: Mapping[str, float], extractor: Extractor) -> dict[str, float]:
+    """Name the backbones' views after their backbone."""
+
+    def shown(name: str) -> str:
+        role, colon, view = name.partition(":")
+        return f"{extractor.backbones[role].short_name}: {view}" if colon else name
+
+    return {shown(name): share for name, share in shares.items()}

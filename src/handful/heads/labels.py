@@ -1,0 +1,78 @@
+"""The labels of a training set, with the folds and weights that make its classes count equally."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+MOST_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: np.ndarray  # (n,) indices from 0
+    class_count: int
+    groups: np.ndarray  # (n,); images that share a value are left out together
+    folds: np.ndarray  # (n,)
+
+    @classmethod
+    def dealt(
+        cls, classes: np.ndarray, groups: np.ndarray, seed: int, most_folds: int = MOST_FOLDS
+    ) -> "Labels":
+        """Deal groups into folds so that each fold takes about as many images from every class.
+
+        Leaving out one image alone would tilt the rest against its class, and overstate the error.
+        """
+        class_count = int(classes.max()) + 1
+        groups = np.unique(groups, return_inverse=True)[1]
+        members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
+        order = np.random.default_rng(seed).permutation(len(members))
+        load = np.zeros((most_folds, class_count))
+        fold_of = np.empty(len(members), int)
+        for group in sorted(order, key=lambda group: -len(members[group])):
+            fold_of[group] = load[:, members[group]].sum(axis=1).argmin()
+            np.add.at(load[fold_of[group]], members[group], 1)
+        return cls(classes, class_count, groups, fold_of[groups])
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def subset(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.classes[rows], self.class_count, self.groups[rows], self.folds[rows])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.classes, minlength=self.class_count)
+
+    @cached_property
+    def fold_rows(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+
+    @cached_property
+    def one_hot(self) -> np.ndarray:
+        return np.asarray(self.classes[:, None] == np.arange(self.class_count), np.float32)
+
+    @cached_property
+    def testable(self) -> np.ndarray:
+        """(n,) Whether an image's class is still there when its fold is left out."""
+        pairs = np.unique(np.column_stack([self.classes, self.folds]), axis=0)
+        return np.asarray(np.bincount(pairs[:, 0], minlength=self.class_count)[self.classes] > 1)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(n,) Equal in sum for every testable class, and summing to the effective number of images."""
+        weights = self.testable / self.counts[self.classes]
+        return np.asarray(weights * weights.sum() / max(np.square(weights).sum(), 1e-12))
+
+    def sample(self, images: int, least_per_class: int = 1) -> np.ndarray:
+        """At most `images` rows, spread evenly over the classes, or over the largest if there are many."""
+        if len(self) <= images:
+            return np.arange(len(self))
+        chosen = np.argsort(-self.counts, kind="stable")[: max(2, images // least_per_class)]
+        rank = np.full(len(self), np.inf)
+        shuffled = np.random.default_rng(0).permutation(len(self))
+        for label in chosen:
+            rows = shuffled[self.classes[shuffled] == label]
+            rank[rows] = np.arange(len(rows))
+        rows = np.argsort(rank, kind="stable")[:images]
+        return np.sort(rows[np.isfinite(rank[rows])])

@@ -1,0 +1,77 @@
+"""Kernel ridge regression onto the classes, with each image's score as if its fold had been left out.
+
+Rows are in copy-major order: the n images, then the first copy of each, and so on.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from handful.devices import inner_products, inverse
+from handful.heads.labels import Labels
+
+RIDGE = 0.03
+BLOCK_ROWS = 1000
+
+
+class Solution(NamedTuple):
+    coefficients: np.ndarray  # (rows or landmarks, classes)
+    held_out: np.ndarray  # (n, classes)
+
+
+def targets(labels: Labels) -> np.ndarray:
+    return labels.one_hot - np.float32(1 / labels.class_count)
+
+
+def ridges(labels: Labels) -> np.ndarray:
+    """(n,) A ridge that grows with an image's class is the same as weighting the classes equally."""
+    counts = labels.counts[labels.classes]
+    return np.asarray(RIDGE * counts / max(counts.min(), min(5, counts.max())), np.float32)
+
+
+def solve_exactly(kernel: np.ndarray, labels: Labels, device: str = "cpu") -> Solution:
+    """With A = (K + ridge)^-1 and a = A t, leaving out the rows F gives them t_F - (A_FF)^-1 a_F."""
+    n, copies = len(labels), len(kernel) // len(labels)
+    wanted = np.tile(targets(labels), (copies, 1))
+    precision = inverse(kernel + np.diag(np.tile(ridges(labels), copies)), device)
+    coefficients = precision @ wanted
+    held_out = wanted[:n].copy()
+    for images in labels.fold_rows:
+        rows = (images + n * np.arange(copies)[:, None]).ravel()
+        held_out[images] -= np.linalg.solve(precision[np.ix_(rows, rows)], coefficients[rows])[: len(images)]
+    return Solution(coefficients, held_out)
+
+
+def solve_low_rank(
+    kernel_to_landmarks: Callable[[np.ndarray], np.ndarray],
+    among_landmarks: np.ndarray,
+    labels: Labels,
+    copies: int,
+    device: str = "cpu",
+) -> Solution:
+    """The same fit within the span of some landmark rows (Nystrom), in time linear in the rows."""
+    n, size = len(labels), len(among_landmarks)
+    jitter = 1e-4 * np.eye(size)  # repeated images would make the landmarks' kernel singular
+    whitener = np.linalg.cholesky(inverse(among_landmarks + jitter, device)).T.astype(np.float32)
+    wanted, weights = targets(labels), ridges(labels)[:, None] ** -0.5
+
+    grams = np.zeros((len(labels.fold_rows), size, size), np.float32)
+    moments = np.zeros((len(grams), size, labels.class_count))
+    embedded = np.empty((n, size), np.float16)
+    for gram, moment, images in zip(grams, moments, labels.fold_rows, strict=True):
+        rows = (images + n * np.arange(copies)[:, None]).ravel()
+        for block in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)):
+            features = inner_products(kernel_to_landmarks(block), whitener, device)
+            embedded[block[block < n]] = features[block < n]
+            features *= weights[block % n]
+            gram += inner_products(features.T, features.T, device)
+            moment += features.T @ (wanted * weights)[block % n]
+
+    total, total_moment = grams.sum(axis=0, dtype=np.float64) + np.eye(size), moments.sum(axis=0)
+    held_out = np.empty_like(wanted)
+    for gram, moment, images in zip(grams, moments, labels.fold_rows, strict=True):
+        held_out[images] = embedded[images].astype(np.float32) @ np.linalg.solve(
+            total - gram, total_moment - moment
+        )
+    return Solution((whitener.T @ np.linalg.solve(total, total_moment)).astype(np.float32), held_out)

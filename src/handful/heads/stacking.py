@@ -1,0 +1,37 @@
+"""Adds the scores of several classifiers, with non-negative weights learned from their held-out scores."""
+
+import numpy as np
+
+from handful.heads.labels import Labels
+
+# A price on each unit of weight leaves out members that help by chance; the square spreads the rest.
+PRICE = 1.0
+SPREAD = 0.03
+LEAST_FIRST_WEIGHT = 0.5  # with no evidence at all, the first member still picks the label
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The weighted sum of the rows' losses, and its slope in the logits."""
+    probabilities = softmax(logits)
+    losses = -(wanted * np.log(probabilities + 1e-300)).sum(axis=1)
+    return float(weights @ losses), weights[:, None] * (probabilities - wanted)
+
+
+def learn_stack(scores: np.ndarray, labels: Labels) -> np.ndarray:
+    """A weight for each member of the (members, n, classes) held-out `scores`."""
+    from scipy.optimize import minimize
+
+    scores = scores.astype(np.float64)
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, slope = cross_entropy(np.tensordot(weights, scores, 1), labels.one_hot, labels.weights)
+        penalty = PRICE * weights.sum() + SPREAD * weights @ weights
+        return loss + penalty, np.tensordot(scores, slope, 2) + PRICE + 2 * SPREAD * weights
+
+    bounds = [(LEAST_FIRST_WEIGHT, None)] + [(0, None)] * (len(scores) - 1)
+    return np.asarray(minimize(objective, np.ones(len(scores)), jac=True, method="L-BFGS-B", bounds=bounds).x)

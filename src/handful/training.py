@@ -1,0 +1,182 @@
+"""From a labelled collection to a model, with the held-out answers that say how good it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from handful import fusion_recipe, progress
+from handful.devices import resolve_device
+from handful.examples import Examples, LabelValue, labelled_rows, read_examples, require_two_classes
+from handful.extraction import Extractor, Features, Machine, observe, single_view, single_view_extractor
+from handful.heads.fusing import fit_fusion
+from handful.heads.fusion import FusionHead
+from handful.heads.labels import MOST_FOLDS, Labels
+from handful.images import Collection, Item
+from handful.model import SCENE_PARTS, Model, view_values
+from handful.preparation import Preparation, learn_preparation
+from handful.recipes import Recipe
+from handful.single_view import SingleViewHead, fit_on_encoder, fit_single_view
+from handful.trust.calibration import calibrate
+from handful.trust.error import cross_validated_error
+from handful.trust.familiarity import learn_familiarity
+
+TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    examples: Examples
+    labels: Labels
+    held_out: np.ndarray  # (n, classes) probabilities; they mean nothing where not `labels.testable`
+    notes: list[str]  # what was decided on the user's behalf
+
+
+def train(
+    collection: Collection,
+    recipe: Recipe,
+    unlabelled: Sequence[Item] = (),
+    machine: Machine | None = None,
+    values: Mapping[str, LabelValue] | None = None,
+) -> Training:
+    """Fit `recipe`. The collection's own unlabelled images join `unlabelled`, if the recipe can use them."""
+    machine = machine or Machine()
+    device = resolve_device(machine.device)
+    rows = labelled_rows(collection)
+    require_two_classes(list({str(collection.labels[row]) for row in rows}))
+    preparation = learn_preparation(
+        [collection.items[row] for row in rows], recipe.crop, recipe.bands, recipe.size
+    )
+    extractor = _extractor(recipe, preparation, machine)
+    examples = read_examples(collection, preparation, extractor, machine, values)
+    require_two_classes(examples.class_names)
+    notes = [*collection.notes, *preparation.describe(), *_lost_classes(collection, examples)]
+
+    spare = [item for item, label in zip(collection.items, collection.labels, strict=True) if label is None]
+    pool: Features = {}
+    if recipe.features is None or recipe.encoder is not None:
+        pool = _read_pool([*unlabelled, *spare], examples, recipe, preparation, extractor, machine, notes)
+    elif spare:
+        notes.append(f"This recipe learns from labelled images only; left out without a label: {len(spare)}.")
+
+    features = examples.observed.features
+    folds = MOST_FOLDS if len(examples.items) <= TEN_FOLD_IMAGES else 5
+    labels = Labels.dealt(examples.classes, examples.groups, recipe.seed, folds)
+    head: FusionHead | SingleViewHead
+    if recipe.features is None:
+        copies = fusion_recipe.observe_copies(examples.items, recipe, preparation, extractor, machine)
+        families = fusion_recipe.families(features, copies, recipe, extractor)
+        steps = progress.track(families, "Weighing the views", fusion_recipe.family_count(extractor))
+        fusion = fit_fusion(steps, labels, recipe.seed, device)
+        head, logits = fusion.head, fusion.held_out
+        shares = fusion_recipe.shown_shares(fusion.shares, extractor)
+    else:
+        head, logits = _fit_single_view(recipe, features, pool, labels, device)
+        shares = {recipe.features: 1.0}
+
+    calibration = calibrate(logits, labels)
+    familiar_views = (
+        ("main:token", "main:shallow mean", "main:middle mean") if extractor.backbones else SCENE_PARTS
+    )
+    familiarity = learn_familiarity({name: view_values(name, features) for name in familiar_views}, labels)
+    tested = labels.testable
+    wrong = logits.argmax(axis=1) != labels.classes
+    model = Model(
+        classes=examples.class_names,
+        values=tuple(values[name] if values else name for name in examples.class_names),
+        counts=tuple(labels.counts.tolist()),
+        recipe=recipe,
+        preparation=preparation,
+        extractor=_needed(extractor, [*head.terms, *familiar_views])
+        if isinstance(head, FusionHead)
+        else extractor,
+        fusion=head if isinstance(head, FusionHead) else None,
+        single_view=head if isinstance(head, SingleViewHead) else None,
+        calibration=calibration,
+        familiarity=familiarity,
+        error=cross_validated_error(
+            wrong[tested], labels.classes[tested], labels.groups[tested], labels.class_count
+        ),
+        shares=shares,
+        training_digests=np.unique(examples.observed.digests, axis=0),
+    )
+    if model.error.estimate is not None and not tested.all():
+        names = ", ".join(repr(model.classes[index]) for index in np.unique(labels.classes[~tested]))
+        notes.append(
+            f"The estimate leaves out {names}: one image or group cannot be both learned and tested."
+        )
+    return Training(model, examples, labels, calibration.probabilities(logits), notes)
+
+
+def _extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
+    if recipe.features is None:
+        return fusion_recipe.choose_extractor(recipe, preparation, machine)
+    extractor = single_view_extractor(recipe.features, recipe.size, preparation, machine)
+    if extractor.backbones or "scene" in extractor.fixed:
+        return extractor
+    return msgspec.structs.replace(extractor, fixed=(*extractor.fixed, "scene"))  # to tell unfamiliar images
+
+
+def _needed(extractor: Extractor, views: Sequence[str]) -> Extractor:
+    """Drop what no view that earned a weight is made from."""
+    sources = {"scene" if name in SCENE_PARTS else name.partition(":")[0] for name in views}
+    return Extractor(
+        tuple(name for name in extractor.fixed if name in sources),
+        extractor.size,
+        {role: backbone for role, backbone in extractor.backbones.items() if role in sources},
+    )
+
+
+def _lost_classes(collection: Collection, examples: Examples) -> list[str]:
+    lost = sorted({label for label in collection.labels if label is not None} - set(examples.class_names))
+    return [f"The class {name!r} is left out, since none of its images could be read." for name in lost]
+
+
+def _read_pool(
+    items: list[Item],
+    examples: Examples,
+    recipe: Recipe,
+    preparation: Preparation,
+    extractor: Extractor,
+    machine: Machine,
+    notes: list[str],
+) -> Features:
+    """The features of the unlabelled images that are not also labelled, each once."""
+    if not items:
+        return {}
+    observed = observe(items, preparation, extractor, machine, description="Looking at the unlabelled images")
+    notes += [f"Left out {items[row].name}: {cause}." for row, cause in observed.unreadable.items()]
+    firsts = np.unique(np.vstack([examples.observed.digests, observed.digests]), axis=0, return_index=True)[1]
+    new = np.sort(firsts[firsts >= len(examples.items)]) - len(examples.items)
+    notes.append(f"Unlabelled images used: {len(new)}.")
+    return {name: values[new] for name, values in observed.features.items()} if len(new) else {}
+
+
+def _fit_single_view(
+    recipe: Recipe, features: Features, pool: Features, labels: Labels, device: str
+) -> tuple[SingleViewHead, np.ndarray]:
+    assert recipe.features is not None
+    matrix = single_view(recipe.features, features)
+    unlabelled = single_view(recipe.features, pool) if pool else None
+    head = fit_single_view(
+        matrix, labels.classes, labels.groups, recipe.encoder, unlabelled, recipe.seed, device
+    )
+
+    encoder_sees_labels = recipe.encoder is not None and recipe.encoder.columns == "per-class"
+    logits = np.zeros(labels.one_hot.shape)
+    for rows in progress.track(labels.fold_rows, "Estimating the error", len(labels.fold_rows)):
+        rest = np.setdiff1d(np.arange(len(labels)), rows)
+        present, classes = np.unique(labels.classes[rest], return_inverse=True)
+        if len(present) < 2:
+            continue
+        known = matrix[rest], classes, labels.groups[rest]
+        if encoder_sees_labels:
+            refitted = fit_single_view(*known, recipe.encoder, unlabelled, recipe.seed, device)
+        else:
+            refitted = fit_on_encoder(head.encoder, *known, recipe.seed)
+        scores = refitted.scores(matrix[rows])
+        logits[rows] = scores.min(axis=1, keepdims=True) - 1
+        logits[np.ix_(rows, present)] = scores
+    return head, logits

@@ -1,0 +1,69 @@
+"""The error rate, as the mean over classes, with a 95% interval."""
+
+from statistics import NormalDist
+
+import msgspec
+import numpy as np
+
+Z = NormalDist().inv_cdf(0.975)
+LEAST_IMAGES = 6
+# Cross-validated answers share their training images, so they vary more than independent ones would.
+CROSS_VALIDATION_VARIANCE = 1.5
+
+
+class ErrorEstimate(msgspec.Struct, frozen=True):
+    """Fractions; all None when there were too few images to tell."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def wilson(rate: float, count: float) -> tuple[float, float]:
+    centre = rate + Z**2 / (2 * count)
+    reach = Z * (rate * (1 - rate) / count + Z**2 / (4 * count**2)) ** 0.5
+    low, high = ((centre + sign * reach) / (1 + Z**2 / count) for sign in (-1, 1))
+    return max(0.0, min(low, rate)), min(1.0, max(high, rate))
+
+
+def balanced_error(
+    wrong: np.ndarray, classes: np.ndarray, groups: np.ndarray, variance_factor: float = 1.0
+) -> ErrorEstimate:
+    """Wilson's interval at the effective count: small classes and large groups both lower it."""
+    weights = 1 / np.bincount(classes)[classes]
+    weights /= weights.sum()
+    rate = min(1.0, float(weights @ wrong))
+    # A group's images of one class are taken to be right or wrong together.
+    units = np.unique(np.column_stack([groups, classes]), axis=0, return_inverse=True)[1]
+    count = 1 / np.square(np.bincount(units, weights)).sum()
+    return ErrorEstimate(rate, *wilson(rate, float(count) / variance_factor))
+
+
+def cross_validated_error(
+    wrong: np.ndarray, classes: np.ndarray, groups: np.ndarray, class_count: int
+) -> ErrorEstimate:
+    """From the images that could be left out. A class with none may be all right or all wrong."""
+    tested = len(np.unique(classes))
+    if len(wrong) < LEAST_IMAGES or tested < 2 or 2 * tested <= class_count:
+        return ErrorEstimate()
+    error, share = balanced_error(wrong, classes, groups, CROSS_VALIDATION_VARIANCE), tested / class_count
+    assert error.low is not None and error.high is not None
+    return ErrorEstimate(error.estimate, error.low * share, error.high * share + 1 - share)
+
+
+def beats_guessing(error: ErrorEstimate, class_count: int) -> bool:
+    return error.high is not None and error.high < 1 - 1 / class_count
+
+
+def verdict(error: ErrorEstimate, class_count: int, *, measured: bool = False) -> str:
+    """One sentence on the error, and another if guessing would do as well."""
+    if error.estimate is None or error.low is None or error.high is None:
+        return "There are too few independent images to estimate the error; give each class at least three."
+    lead = "The error on these images is" if measured else "The estimated error on new images is"
+    sentence = f"{lead} {error.estimate:.1%} (95% interval {error.low:.1%} to {error.high:.1%})."
+    if not beats_guessing(error, class_count):
+        chance = 1 - 1 / class_count
+        sentence += (
+            f" On this evidence the model is no better than guessing, which errs {chance:.0%} of the time."
+        )
+    return sentence
