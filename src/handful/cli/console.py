@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -14,7 +15,10 @@ from handful.progress import Advance
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from handful.trust.checks import Finding
+
 LEAST_SHOWN_SHARE = 0.005
+SHOWN_OF_A_KIND = 3
 
 
 def tell(message: str) -> None:
@@ -28,6 +32,18 @@ def tell_unreadable(unreadable: Iterable[tuple[str, str]]) -> None:
         count += 1
     if count:
         tell(f"Unreadable images left out: {count}.")
+
+
+def print_findings(findings: Sequence["Finding"]) -> None:
+    """The first few of each kind, on standard error. Unreadable images are for `tell_unreadable`."""
+    counts: Counter[str] = Counter()
+    for finding in findings:
+        if finding.kind != "unreadable":
+            counts[finding.kind] += 1
+            if counts[finding.kind] <= SHOWN_OF_A_KIND:
+                tell(f"Check ({finding.kind}): {finding.message}")
+    if hidden := sum(max(0, count - SHOWN_OF_A_KIND) for count in counts.values()):
+        tell(f"Findings not shown here: {hidden:,}. --json lists them all, and so does `handful check`.")
 
 
 def print_json(value: object) -> None:

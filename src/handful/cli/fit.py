@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handful.cli import options
-from handful.cli.console import print_json, print_shares, tell, tell_unreadable
+from handful.cli.console import print_findings, print_json, print_shares, tell, tell_unreadable
 from handful.errors import InputError
 from handful.output import check_output
 from handful.recipes import EFFORTS, FEATURES, make_recipe
@@ -75,6 +75,7 @@ def fit(
     tell_unreadable(training.examples.unreadable)
     for note in training.notes:
         tell(note)
+    print_findings(findings)
     sentence = verdict(model.error, len(model.classes))
     if json:
         print_json(
