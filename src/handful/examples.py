@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from handful.errors import InputError
-from handful.extraction import SKETCH, Extractor, Machine, Observed, observe
+from handful.extraction import SKETCH, TINT, Extractor, Machine, Observed, observe
 from handful.images import Collection, Item
 from handful.preparation import Preparation
 from handful.trust.duplicates import Duplicate, find_duplicates
@@ -62,7 +62,7 @@ def read_examples(
     labels = [str(collection.labels[row]) for row in rows]
     names = tuple(sorted(set(labels), key=values.__getitem__ if values else None))
     index = {name: place for place, name in enumerate(names)}
-    duplicates = find_duplicates(observed.digests, observed.features[SKETCH])
+    duplicates = find_duplicates(observed.digests, observed.features[SKETCH], observed.features[TINT])
     return Examples(
         [collection.items[row] for row in rows],
         names,

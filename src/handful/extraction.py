@@ -18,11 +18,13 @@ from handful.features.cache import FeatureCache
 from handful.features.shape import sketch
 from handful.features.views import FIXED_VIEWS
 from handful.images import Item
+from handful.images.geometry import resize
 from handful.parallel import batched, map_in_threads
 from handful.preparation import Preparation
 
 Features = dict[str, np.ndarray]
 SKETCH = "sketch"  # always extracted: the shape views and the data checks start from it
+TINT = "tint"  # always extracted: 8 x 8 pixels in every band, since copies must agree in colour too
 DIGEST_BYTES = 16
 MAIN = "main"  # the key of the backbone that every pretrained recipe has
 
@@ -107,7 +109,10 @@ def describe(images: Sequence[np.ndarray], extractor: Extractor, machine: Machin
             ),
         )
 
-    features = {SKETCH: np.stack([sketch(image) for image in images])}
+    features = {
+        SKETCH: np.stack([sketch(image) for image in images]),
+        TINT: np.stack([resize(image, 8, 8) for image in images]),
+    }
     for name in extractor.fixed:
         features |= fixed(name)
     for role, backbone in extractor.backbones.items():
