@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 LEAST_SHOWN_SHARE = 0.005
 SHOWN_OF_A_KIND = 3
+SHOWN_PATHS = 2
 
 
 def tell(message: str) -> None:
@@ -34,6 +35,12 @@ def tell_unreadable(unreadable: Iterable[tuple[str, str]]) -> None:
         tell(f"Unreadable images left out: {count}.")
 
 
+def finding_lines(finding: "Finding", most_paths: int | None = None) -> str:
+    paths = finding.paths[:most_paths]
+    more = [f"and {len(finding.paths) - len(paths):,} more"] if paths != finding.paths else []
+    return "\n    ".join([f"{finding.kind}: {finding.message}", *paths, *more])
+
+
 def print_findings(findings: Sequence["Finding"]) -> None:
     """The first few of each kind, on standard error. Unreadable images are for `tell_unreadable`."""
     counts: Counter[str] = Counter()
@@ -41,7 +48,7 @@ def print_findings(findings: Sequence["Finding"]) -> None:
         if finding.kind != "unreadable":
             counts[finding.kind] += 1
             if counts[finding.kind] <= SHOWN_OF_A_KIND:
-                tell(f"Check ({finding.kind}): {finding.message}")
+                tell(finding_lines(finding, SHOWN_PATHS))
     if hidden := sum(max(0, count - SHOWN_OF_A_KIND) for count in counts.values()):
         tell(f"Findings not shown here: {hidden:,}. --json lists them all, and so does `handful check`.")
 

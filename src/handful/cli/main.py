@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from handful import progress
-from handful.cli import demo, evaluate, features, fit, info, predict, study
+from handful.cli import check, demo, evaluate, features, fit, info, predict, study
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 
@@ -26,6 +26,7 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     features.features,
+    check.check,
     study.study,
     info.info,
 ):

@@ -1,0 +1,33 @@
+"""`handful check`."""
+
+from handful.cli import options
+from handful.cli.console import finding_lines, print_json, tell
+from handful.recipes import make_recipe
+
+
+def check(
+    data: options.Data,
+    pretrained: options.Pretrained = True,
+    backbone: options.Backbone = None,
+    crop: options.Crop = None,
+    bands: options.Bands = None,
+    device: options.Device = "auto",
+    json: options.Json = False,
+) -> None:
+    """Look for unreadable files, duplicates, shortcuts, tiny classes and doubtful labels."""
+    recipe = make_recipe(pretrained=pretrained, backbone=backbone, crop=crop, bands=bands)
+
+    from handful.extraction import Machine
+    from handful.images import collect
+    from handful.trust import checks
+
+    collection = collect(data, split="train")
+    findings, notes = checks.check(collection, recipe, Machine(device, backbone))
+    for note in notes:
+        tell(note)
+    if json:
+        print_json({"findings": findings})
+        return
+    for finding in findings:
+        print(finding_lines(finding))
+    print(f"Images checked: {len(collection.items):,}. Findings: {len(findings) or 'none'}.")
