@@ -132,6 +132,12 @@ def test_test_images_change_the_errors_but_never_the_choice(run, jobs, digits, t
         assert [row[column] for row in before] == [row[column] for row in after]
 
 
+def test_the_default_recipe_is_a_method(run, jobs, tmp_path):
+    methods = 'method = [{ name = "default", effort = "fast", pretrained = false }]'
+    run(f'[[experiment]]\nname = "e"\nper_class = [10]\nseeds = 1\n{methods}')
+    assert float(table(tmp_path / "out" / "summary.csv")[0]["error"]) < 0.3
+
+
 def test_someone_elses_page_is_not_overwritten(run, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(InputError, match="not from a study"):

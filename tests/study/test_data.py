@@ -15,7 +15,7 @@ def test_draws_are_balanced_and_nested(digits):
     assert sorted(np.bincount(data.train.y[small])) == [2, 2, 3]
     assert set(small) < set(large)
     assert set(small) != set(data.draw(7, seed=2))
-    assert data.draw(37, seed=1) is None
+    assert [data.can_draw(size) for size in (2, 3, 36, 37)] == [False, True, True, False]
 
 
 def test_without_a_test_part_a_third_is_set_aside_and_copies_stay_together(tmp_path, write_digits):

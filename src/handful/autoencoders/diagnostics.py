@@ -90,7 +90,7 @@ def _encoder(model: Encoder | Fitted) -> Encoder:
 
 
 def _column_jacobian(column: Column, inputs: np.ndarray) -> np.ndarray:
-    derivative = None
+    derivative: np.ndarray | None = None
     for layer in column.layers:
         inputs = layer.encode(inputs)
         own = (inputs * (1 - inputs))[:, None] * layer.weights

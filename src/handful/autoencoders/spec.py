@@ -93,7 +93,7 @@ def parse_encoder(
 
 
 def _checked(name: str, value: object) -> Any:
-    expected = EncoderSpec.__annotations__[name]
+    expected = {field.name: field.type for field in msgspec.structs.fields(EncoderSpec)}[name]
     try:
         return msgspec.convert(value, expected, strict=False)
     except msgspec.ValidationError as error:

@@ -138,7 +138,7 @@ def _choose_penalty(
     if not held_out.any():
         return UNVALIDATED_PENALTY, None, solution
     training = _balanced(y, ~held_out)
-    validation = _balanced(y, held_out.any(axis=1, keepdims=True)) * held_out
+    validation = _balanced(y, held_out.sum(axis=1, keepdims=True) > 0) * held_out
     least_loss, chosen = np.inf, (UNVALIDATED_PENALTY, solution)
     for penalty in PENALTIES[max(STRONGEST_TOTAL_PENALTY / len(y), 1e-4) >= PENALTIES]:
         solution = _solve(design, y, training, penalty, solution, 1e-3)

@@ -38,8 +38,11 @@ class DataSet:
     train: Images
     test: Images
 
-    def draw(self, size: int, seed: int) -> np.ndarray | None:
-        """Rows of `size` training images, as equal among classes as can be, or None if a class has too few.
+    def can_draw(self, size: int) -> bool:
+        return bool(len(self.classes) <= size <= len(self.classes) * np.bincount(self.train.y).min())
+
+    def draw(self, size: int, seed: int) -> np.ndarray:
+        """Rows of `size` training images, as equal among the classes as can be.
 
         Under one seed, a larger draw contains the smaller ones.
         """
@@ -47,8 +50,6 @@ class DataSet:
         count = len(self.classes)
         wanted = size // count + (random.permutation(count) < size % count)
         members = [random.permutation(np.flatnonzero(self.train.y == label)) for label in range(count)]
-        if size < count or min(map(len, members)) < wanted.max():
-            return None
         return np.sort(np.concatenate([rows[:n] for rows, n in zip(members, wanted, strict=True)]))
 
 

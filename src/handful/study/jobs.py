@@ -12,11 +12,15 @@ from handful.autoencoders.encoder import Encoder, History
 from handful.autoencoders.fitting import fit_grid
 from handful.autoencoders.spec import EncoderSpec
 from handful.errors import TrainingError
+from handful.extraction import Machine
 from handful.heads.logistic import validation_folds
+from handful.images import Collection
+from handful.prediction import assess_items
 from handful.single_view import SingleViewHead, fit_on_encoder
 from handful.study.data import DataSet
 from handful.study.plan import Candidate, Method, View
 from handful.study.results import Portrait, Run, balanced_error
+from handful.training import train
 
 RADII = np.geomspace(0.1, 30, 12)
 PORTRAYED_ROWS = 14
@@ -110,7 +114,13 @@ def _held_out_losses(
 
 
 def _default_recipe_guesses(shared: Shared, job: Job) -> np.ndarray:
-    raise NotImplementedError
+    drawn, collection = shared.data.train.take(job.rows), Collection()
+    for item, label, group in zip(drawn.items, drawn.y, drawn.groups, strict=True):
+        collection.add(item, str(label), str(group))
+    machine = Machine(shared.device)
+    model = train(collection, job.method.recipe(shared.crop, job.seed), machine=machine).model
+    answers = assess_items(model, shared.data.test.items, machine)
+    return np.array([-1 if answer.label is None else int(answer.label) for answer in answers])
 
 
 def _tested(run: Run, guesses: np.ndarray, shared: Shared) -> Run:

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from handful.autoencoders.spec import Count, EncoderSpec, parse_encoder
 from handful.errors import InputError
-from handful.recipes import make_recipe
+from handful.recipes import Recipe, make_recipe
 
 PRESETS = ("potapov", "yang-sun")
 Name = Annotated[str, Meta(min_length=1)]
@@ -45,6 +45,8 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     columns: str | None = None
     hidden: list[int | list[int]] = []
     set: dict[str, Value | Annotated[list[Value], Meta(min_length=1)]] = {}
+    effort: str | None = None
+    pretrained: bool = True
     baseline: str | None = None
     published: dict[str, float] = {}
 
@@ -52,16 +54,31 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def view(self) -> View:
         return View(self.features, self.size)
 
+    def recipe(self, crop: int | None, seed: int) -> Recipe:
+        """The method as `handful fit` knows it, without its grid."""
+        return make_recipe(
+            effort=self.effort,
+            pretrained=self.pretrained,
+            features=self.features,
+            encoder=self.encoder,
+            size=self.size,
+            crop=crop,
+            seed=seed,
+        )
+
     def candidates(self) -> list[Candidate]:
         shapes = [[shape] if isinstance(shape, int) else shape for shape in self.hidden]
         axes = {name: values if isinstance(values, list) else [values] for name, values in self.set.items()}
         found = []
-        for shape, *values in itertools.product(shapes or [None], *axes.values()):
+        for shape, values in itertools.product(shapes or [[]], itertools.product(*axes.values())):
             settings = dict(zip(axes, values, strict=True))
             swept = [f"hidden={','.join(map(str, shape))}"] if len(shapes) > 1 else []
             swept += [f"{name}={_text(value)}" for name, value in settings.items() if len(axes[name]) > 1]
             found.append(
-                Candidate(" ".join(swept), parse_encoder(self.encoder, self.columns, shape, settings))
+                Candidate(
+                    " ".join(swept),
+                    parse_encoder(self.encoder, self.columns, shape if shapes else None, settings),
+                )
             )
         return found
 
@@ -120,7 +137,7 @@ def _check_experiment(experiment: Experiment) -> None:
 
 
 def _check_method(method: Method, experiment: Experiment) -> None:
-    make_recipe(features=method.features, encoder=method.encoder, size=method.size, crop=experiment.crop)
+    method.recipe(experiment.crop, seed=0)
     if experiment.mask_centre and not method.view.is_pixels:
         raise InputError("mask_centre applies only to views of pixels.")
     if experiment.baseline_of(method) not in [other.name for other in experiment.methods]:

@@ -62,7 +62,7 @@ class Study:
 
     def _feasible_sizes(self, experiment: Experiment, data: DataSet) -> list[int]:
         asked = sorted(experiment.sizes or [count * len(data.classes) for count in experiment.per_class])
-        feasible = [size for size in asked if data.draw(size, self.seed) is not None]
+        feasible = [size for size in asked if data.can_draw(size)]
         fewest = np.bincount(data.train.y).min()
         if left_out := [f"{size:,}" for size in asked if size not in feasible]:
             self.notes.append(
@@ -76,7 +76,7 @@ class Study:
     ) -> tuple[list[Run], dict[str, tuple[int, ...]]]:
         seeds = range(self.seed, self.seed + experiment.seeds)
         draws = {(size, seed): views.data.draw(size, seed) for size in sizes for seed in seeds}
-        used = np.unique(np.concatenate([rows for rows in draws.values() if rows is not None]))
+        used = np.unique(np.concatenate(list(draws.values())))
         data = DataSet(views.data.classes, views.data.train.take(used), views.data.test)
         matrices = {
             method.view: views.matrices(experiment, method.view, used) for method in experiment.methods
@@ -121,6 +121,8 @@ def _keys(jobs: list[Job], shared: Shared) -> Iterator[str]:
             groups = np.unique(train.groups[rows], return_inverse=True)[1]
             draws[draw] = _digest(shared.views[view].train[rows], train.y[rows], groups)
         settings = [job.method.name, view, job.candidates, job.seed, job.portray, shared.crop, shared.device]
+        if view.features is None:
+            settings.append(job.method.recipe(shared.crop, job.seed))
         described = msgspec.json.encode([version("handful"), *settings, draws[draw], tests[view]])
         yield hashlib.sha256(described).hexdigest()[:32]
 

@@ -39,7 +39,8 @@ class Views:
         side = size or FIXED_VIEWS[features].default_size
         assert side is not None
         shape = (side, side, train.shape[1] // side**2)
-        return Matrices(*(_masked(each, shape, experiment.mask_centre) for each in (train, test)), shape)
+        train, test = (_masked(each, shape, experiment.mask_centre) for each in (train, test))
+        return Matrices(train, test, shape)
 
 
 def _masked(rows: np.ndarray, shape: tuple[int, int, int], share: float) -> np.ndarray:
