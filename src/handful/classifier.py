@@ -21,6 +21,7 @@ from handful.model import Model
 from handful.output import check_output
 from handful.prediction import Assessment, assess_items
 from handful.recipes import make_recipe
+from handful.report.document import write_fit_report
 from handful.storage import load_model, save_model
 from handful.training import train
 from handful.trust.checks import findings_of
@@ -122,6 +123,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pool = [] if unlabelled is None else list(iter_items(unlabelled))
         training = train(collection, recipe, pool, self._machine(), values)
         self._adopt(training.model)
+        self._training = training
         self.notes_, self.findings_ = training.notes, findings_of(training, self._machine())
 
         for name, cause in training.examples.unreadable:
@@ -153,6 +155,22 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         check_output(Path(path), inputs=())
         save_model(self._model, Path(path))
+
+    def save_report(self, path: PathLike) -> None:
+        """Write the page that `handful fit` writes. It shows training images, so it must follow `fit`."""
+        check_is_fitted(self)
+        if not hasattr(self, "_training"):
+            raise InputError(
+                "A model that was loaded or copied has no training images to report on. "
+                "Call save_report after fit, or use handful evaluate."
+            )
+        page = Path(path)
+        check_output(page, inputs=(), suffixes=(".html", ".htm"))
+        write_fit_report(page, page.stem, self._training, self.findings_, self._machine())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled model may be passed on, so the training images stay behind."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_training"}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

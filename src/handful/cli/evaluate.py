@@ -1,24 +1,44 @@
 """`handful evaluate`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from handful.cli import options
 from handful.cli.console import print_json, tell, tell_unreadable
 from handful.cli.predict import open_model
+from handful.cli.reporting import try_report
+from handful.errors import InputError
+from handful.output import check_output
 
 
 def evaluate(
     model_file: options.ModelFile,
     data: options.Data,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Default: NAME.evaluation.html, beside the model."),
+    ] = None,
     backbone: options.BackboneCopy = None,
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
-    """Measure a model's error on labelled images."""
+    """Measure a model's error on labelled images, and write a report."""
     from handful import evaluation
     from handful.images import collect
+    from handful.report.document import write_evaluation_report
     from handful.trust.error import verdict
 
     model, machine = open_model(model_file, backbone, device)
-    result = evaluation.evaluate(model, collect(data, split="test"), machine)
+    collection = collect(data, split="test")
+    if report is not None:
+        check_output(report, inputs=[model_file, *collection.files], suffixes=(".html", ".htm"))
+    page = report or _default_report(model_file)
+    result = evaluation.evaluate(model, collection, machine)
+    reported = page is not None and try_report(
+        page, lambda: write_evaluation_report(page, model_file.name, result, machine)
+    )
 
     tell_unreadable(result.examples.unreadable)
     for note in result.notes:
@@ -37,10 +57,29 @@ def evaluate(
                     name: {"images": count, "error": rate} for name, (count, rate) in classes.items()
                 },
                 "notes": result.notes,
+                "report": str(page) if reported else None,
             }
         )
-        return
-    print(sentence)
-    print("   error  images  class")
-    for name, (count, rate) in classes.items():
-        print(f"  {rate:6.1%}  {count:6,}  {name}")
+    else:
+        print(sentence)
+        print("   error  images  class")
+        for name, (count, rate) in classes.items():
+            print(f"  {rate:6.1%}  {count:6,}  {name}")
+        if reported:
+            print(f"Wrote the report {page}.")
+    if page is not None and not reported:
+        raise typer.Exit(1)
+
+
+def _default_report(model_file: Path) -> Path | None:
+    """None where it cannot be written, since a model in a read-only folder can still be evaluated."""
+    from handful.report.document import EVALUATION_PAGE
+    from handful.report.page import page_beside
+
+    page = page_beside(EVALUATION_PAGE, model_file, ".evaluation")
+    try:
+        check_output(page, inputs=[model_file])
+    except InputError:
+        tell(f"No report is written, since {page} cannot be. Give another place with --report FILE.html.")
+        return None
+    return page

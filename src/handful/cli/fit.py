@@ -7,6 +7,7 @@ import typer
 
 from handful.cli import options
 from handful.cli.console import print_findings, print_json, print_shares, tell, tell_unreadable
+from handful.cli.reporting import try_report
 from handful.errors import InputError
 from handful.output import check_output
 from handful.recipes import EFFORTS, FEATURES, make_recipe
@@ -40,7 +41,7 @@ def fit(
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
-    """Learn a classifier from labelled images, and estimate its error."""
+    """Learn a classifier from labelled images, and write a report on it beside the model."""
     recipe = make_recipe(
         effort=effort,
         pretrained=pretrained,
@@ -59,6 +60,8 @@ def fit(
 
     from handful.extraction import Machine
     from handful.images import collect, iter_items
+    from handful.report.document import FIT_PAGE, write_fit_report
+    from handful.report.page import page_beside
     from handful.storage import save_model
     from handful.training import train
     from handful.trust.checks import findings_of
@@ -66,11 +69,14 @@ def fit(
 
     collection = collect(data, split="train")
     check_output(output, inputs=collection.files)
+    report = page_beside(FIT_PAGE, output)
+    check_output(report, inputs=collection.files)
     machine = Machine(device, backbone)
     training = train(collection, recipe, list(iter_items(unlabelled or [])), machine)
     model = training.model
     save_model(model, output)
     findings = findings_of(training, machine)
+    reported = try_report(report, lambda: write_fit_report(report, output.name, training, findings, machine))
 
     tell_unreadable(training.examples.unreadable)
     for note in training.notes:
@@ -81,6 +87,7 @@ def fit(
         print_json(
             {
                 "model": str(output),
+                "report": str(report) if reported else None,
                 "classes": dict(zip(model.classes, model.counts, strict=True)),
                 "error": model.error,
                 "verdict": sentence,
@@ -89,11 +96,13 @@ def fit(
                 "findings": findings,
             }
         )
-        return
-    print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
-    print(sentence)
-    print_shares(model.shares)
-    print(f"Wrote {output}.")
+    else:
+        print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
+        print(sentence)
+        print_shares(model.shares)
+        print(f"Wrote {output}{f', and its report {report}' if reported else ''}.")
+    if not reported:
+        raise typer.Exit(1)
 
 
 def _sizes(text: str) -> list[int]:

@@ -40,10 +40,9 @@ def _is_free(path: Path, template_name: str) -> bool:
         return True
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
+    mark = f'<meta name="generator" content="{_signature(template_name)}">'
     with path.open("rb") as page:
-        return f'<meta name="generator" content="{_signature(template_name)}">'.encode() in page.read(
-            _HEAD_BYTES
-        )
+        return mark.encode() in page.read(_HEAD_BYTES)
 
 
 def _signature(template_name: str) -> str:

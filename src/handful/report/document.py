@@ -1,0 +1,180 @@
+"""Puts the reports of `fit` and `evaluate` together. Every list is capped, so a page stays small."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from handful import progress
+from handful.evaluation import Evaluation
+from handful.extraction import Machine
+from handful.report.curve import Curve, learning_curve
+from handful.report.evidence import Evidence, find_evidence, heat_map, telling_rows
+from handful.report.layout import lay_out
+from handful.report.likeness import Likeness
+from handful.report.names import ShortNames, without_folders
+from handful.report.page import write_page
+from handful.report.pictures import data_uri, prepared, reduced, thumbnail
+from handful.report.results import Results
+from handful.report.views import described
+from handful.training import Training
+from handful.trust.checks import Finding
+from handful.trust.duplicates import duplicate_sets
+from handful.trust.error import beats_guessing, verdict
+
+FIT_PAGE = "fit.html"
+EVALUATION_PAGE = "evaluation.html"
+
+COMPARED_IMAGES = 1500
+MAPPED_IMAGES = 400
+MOST_MISTAKES = 24
+MOST_DOUBTS = 10
+NEIGHBOURS = 3
+FINDINGS_PER_KIND = 20
+PATHS_PER_FINDING = 6
+MOST_NOTES = 40
+THUMBNAIL_SIDE = 112
+HEAT_MAP_SIDE = 224
+
+
+class Dot(NamedTuple):
+    row: int
+    x: float
+    y: float
+
+
+class HeatMap(NamedTuple):
+    row: int
+    plain: str
+    glowing: str
+    evidence: Evidence
+
+
+class Kind(NamedTuple):
+    """The findings of one kind."""
+
+    name: str
+    total: int
+    shown: list[Finding]
+
+
+def write_fit_report(
+    path: Path, title: str, training: Training, findings: Sequence[Finding], machine: Machine
+) -> None:
+    _write(FIT_PAGE, path, title, Results.of_training(training), findings, training.notes, machine)
+
+
+def write_evaluation_report(path: Path, title: str, evaluation: Evaluation, machine: Machine) -> None:
+    results, findings = Results.of_evaluation(evaluation), _evaluation_findings(evaluation)
+    _write(
+        EVALUATION_PAGE,
+        path,
+        title,
+        results,
+        findings,
+        evaluation.notes,
+        machine,
+        all_trained_on=bool(evaluation.trained_on[evaluation.counted].all()),
+        unfamiliar=np.array([each.status == "unfamiliar" for each in evaluation.answers]) & results.tested,
+    )
+
+
+def _write(
+    template_name: str,
+    path: Path,
+    title: str,
+    results: Results,
+    findings: Sequence[Finding],
+    notes: Sequence[str],
+    machine: Machine,
+    **context: object,
+) -> None:
+    model, examples = results.model, results.examples
+    row_of = {item.name: row for row, item in enumerate(examples.items)}
+    names = ShortNames([*row_of, *(name for name, _ in examples.unreadable)])
+    doubts = [row_of[each.paths[0]] for each in findings if each.kind == "doubtful-label"]
+    mistakes = [row for row in results.mistakes if row not in doubts[:MOST_DOUBTS]][:MOST_MISTAKES]
+
+    with progress.task("Writing the report", None):
+        known = np.flatnonzero(results.truth >= 0)
+        compared, mapped = (results.sample(known, most) for most in (COMPARED_IMAGES, MAPPED_IMAGES))
+        shown = np.array([*mistakes, *doubts[:MOST_DOUBTS]], int)
+        likeness = Likeness.of(model, examples.observed.features, np.hstack([compared, mapped, shown]))
+        points = lay_out(likeness.among(mapped)).tolist() if len(mapped) > 2 else []
+        write_page(
+            template_name,
+            path,
+            title=title,
+            model=model,
+            results=results,
+            verdict=verdict(results.error, len(model.classes), measured=template_name == EVALUATION_PAGE),
+            beats_guessing=beats_guessing(results.error, len(model.classes)),
+            picture=cache(lambda row: thumbnail(examples.items[row], model.preparation, THUMBNAIL_SIDE)),
+            file_name=lambda row: names[examples.items[row].name],
+            first_rows={label: row for row, label in reversed(list(enumerate(results.truth.tolist())))},
+            mistakes=mistakes,
+            doubts=doubts[:MOST_DOUBTS],
+            doubt_count=len(doubts),
+            nearest=lambda row: likeness.nearest(row, examples.groups, NEIGHBOURS),
+            compared_count=len(likeness.rows),
+            dots=[Dot(int(row), *point) for row, point in zip(mapped, points, strict=False)],
+            views=described(model.shares),
+            curve=_curve(results, likeness, compared),
+            heat_maps=_heat_maps(results, machine),
+            kinds=_kinds(findings, names),
+            notes=[without_folders(note) for note in notes[:MOST_NOTES]],
+            note_count=len(notes),
+            **context,
+        )
+
+
+def _curve(results: Results, likeness: Likeness, rows: np.ndarray) -> Curve | None:
+    rows = rows[results.tested[rows]]
+    if results.error.estimate is None or not len(rows):
+        return None
+    size = float(np.mean(results.model.counts))
+    return learning_curve(likeness.among(rows), results.labels_of(rows), size, results.error.estimate)
+
+
+def _heat_maps(results: Results, machine: Machine) -> list[HeatMap]:
+    maps = []
+    for row in telling_rows(results):
+        image = prepared(results.examples.items[row], results.model.preparation)
+        if image is not None:
+            evidence = find_evidence(results.model, image, int(results.truth[row]), machine)
+            pair = reduced(image, HEAT_MAP_SIDE), heat_map(image, evidence, HEAT_MAP_SIDE)
+            maps.append(HeatMap(row, data_uri(pair[0]), data_uri(pair[1]), evidence))
+    return maps
+
+
+def _kinds(findings: Sequence[Finding], names: ShortNames) -> list[Kind]:
+    by_kind = defaultdict(list)
+    for finding in findings:
+        by_kind[finding.kind].append(finding)
+
+    def shortened(finding: Finding) -> Finding:
+        paths = [names[path] for path in finding.paths[:PATHS_PER_FINDING]]
+        if more := len(finding.paths) - len(paths):
+            paths.append(f"and {more:,} more")
+        return Finding(finding.kind, paths, without_folders(finding.message))
+
+    return [
+        Kind(kind, len(found), [shortened(each) for each in found[:FINDINGS_PER_KIND]])
+        for kind, found in by_kind.items()
+    ]
+
+
+def _evaluation_findings(evaluation: Evaluation) -> list[Finding]:
+    examples = evaluation.examples
+    findings = [Finding("unreadable", [name], f"Left out: {cause}.") for name, cause in examples.unreadable]
+    if seen := [examples.items[row].name for row in np.flatnonzero(evaluation.trained_on)]:
+        findings.append(
+            Finding("trained-on", seen, "The model learned from these, so they are no test of it.")
+        )
+    for rows in duplicate_sets(examples.duplicates):
+        paths = [examples.items[row].name for row in rows]
+        findings.append(Finding("duplicate", paths, f"{len(rows)} images show one picture."))
+    return findings
