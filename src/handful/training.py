@@ -21,6 +21,7 @@ from handful.single_view import SingleViewHead, fit_on_encoder, fit_single_view
 from handful.trust.calibration import calibrate
 from handful.trust.error import cross_validated_error
 from handful.trust.familiarity import learn_familiarity
+from handful.trust.suggest_bias import fair_test, fair_test_notes
 
 TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
 
@@ -81,7 +82,8 @@ def train(
         ("main:token", "main:shallow mean", "main:middle mean") if extractor.backbones else SCENE_PARTS
     )
     familiarity = learn_familiarity({name: view_values(name, features) for name in familiar_views}, labels)
-    tested = labels.testable
+    tested = fair_test(labels, examples.columns)
+    notes += fair_test_notes(labels, tested)
     wrong = logits.argmax(axis=1) != labels.classes
     model = Model(
         classes=examples.class_names,
@@ -102,8 +104,8 @@ def train(
         shares=shares,
         training_digests=np.unique(examples.observed.digests, axis=0),
     )
-    if model.error.estimate is not None and not tested.all():
-        names = ", ".join(repr(model.classes[index]) for index in np.unique(labels.classes[~tested]))
+    if model.error.estimate is not None and not labels.testable.all():
+        names = ", ".join(repr(model.classes[index]) for index in np.unique(labels.classes[~labels.testable]))
         notes.append(
             f"The estimate leaves out {names}: one image or group cannot be both learned and tested."
         )

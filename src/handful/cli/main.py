@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from handful import progress
-from handful.cli import check, demo, evaluate, features, fit, info, predict, study
+from handful.cli import check, demo, evaluate, features, fit, info, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 
@@ -27,6 +27,7 @@ for command in (
     evaluate.evaluate,
     features.features,
     check.check,
+    suggest.suggest,
     study.study,
     info.info,
 ):

@@ -1,0 +1,54 @@
+"""`handful suggest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handful.cli import options
+from handful.cli.console import tell, tell_unreadable
+from handful.cli.predict import open_model
+from handful.recipes import make_recipe
+
+
+def suggest(
+    pool: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="POOL...", help="Images, folders or archives; a table's labelled rows are skipped."
+        ),
+    ],
+    model_file: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="Ask about what this model is unsure of.")
+    ] = None,
+    count: Annotated[int, typer.Option("-n", metavar="N", help="How many images to suggest.")] = 20,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.csv|FILE.xlsx", help="Default: suggestions.csv."),
+    ] = None,
+    pretrained: options.Pretrained = True,
+    backbone: options.Backbone = None,
+    crop: options.Crop = None,
+    bands: options.Bands = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Pick the images most worth labelling, as a table to fill in and a page of thumbnails."""
+    recipe = make_recipe(pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=seed)
+
+    from handful.extraction import Machine
+    from handful.trust.suggest import check_new_table, propose, unused_table, write_proposal
+
+    table = output or unused_table()
+    check_new_table(table)
+    model, machine = None, Machine(device, backbone)
+    if model_file is not None:
+        model, machine = open_model(model_file, None if backbone is None else Path(backbone), device)
+    proposal = propose(pool, model, count, recipe, machine)
+    page = write_proposal(proposal, table)
+
+    tell_unreadable(proposal.unreadable)
+    for note in proposal.notes:
+        tell(note)
+    print(f"Wrote {table}. Images to label: {len(proposal.items):,}, shown in {page}.")
+    print("Fill in the label column, then give the table to `handful fit` with any earlier data.")
