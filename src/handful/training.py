@@ -19,9 +19,8 @@ from handful.preparation import Preparation, learn_preparation
 from handful.recipes import Recipe
 from handful.single_view import SingleViewHead, fit_on_encoder, fit_single_view
 from handful.trust.calibration import calibrate
-from handful.trust.error import cross_validated_error
 from handful.trust.familiarity import learn_familiarity
-from handful.trust.suggest_bias import fair_test, fair_test_notes
+from handful.trust.suggest_bias import fair_error
 
 TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
 
@@ -82,9 +81,8 @@ def train(
         ("main:token", "main:shallow mean", "main:middle mean") if extractor.backbones else SCENE_PARTS
     )
     familiarity = learn_familiarity({name: view_values(name, features) for name in familiar_views}, labels)
-    tested = fair_test(labels, examples.columns)
-    notes += fair_test_notes(labels, tested)
-    wrong = logits.argmax(axis=1) != labels.classes
+    error, error_notes = fair_error(logits.argmax(axis=1) != labels.classes, labels, examples.columns)
+    notes += error_notes
     model = Model(
         classes=examples.class_names,
         values=tuple(values[name] if values else name for name in examples.class_names),
@@ -98,9 +96,7 @@ def train(
         single_view=head if isinstance(head, SingleViewHead) else None,
         calibration=calibration,
         familiarity=familiarity,
-        error=cross_validated_error(
-            wrong[tested], labels.classes[tested], labels.groups[tested], labels.class_count
-        ),
+        error=error,
         shares=shares,
         training_digests=np.unique(examples.observed.digests, axis=0),
     )

@@ -14,7 +14,7 @@ from handful.trust.error import balanced_error, beats_guessing
 
 SAMPLE_IMAGES = 600
 KERNEL_SCALE = 0.05  # against the head's ridge, this lets several similar images outvote the nearest one
-LEAST_GAIN = 0.25  # of the way from guessing to no mistakes
+LEAST_GAIN = 0.15  # of the way from guessing to no mistakes
 # Several cues and many classes are tested, so the intervals are those of a half or a third of the images.
 CUE_CAUTION, CLASS_CAUTION = 2, 3
 CORNER = 12  # pixels of the sketch

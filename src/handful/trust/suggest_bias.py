@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from handful.heads.labels import Labels
+from handful.trust.error import ErrorEstimate, cross_validated_error
 
 RANDOM = "drawn at random, to measure the error"
 TYPICAL = "typical of a part of the pool"
@@ -16,17 +17,37 @@ UNFAMILIAR = "unlike the images labelled so far"
 UNSURE = "chosen for the doubt between"
 
 
-def fair_test(labels: Labels, columns: Sequence[Mapping[str, str]]) -> np.ndarray:
-    """(n,) Which images may stand for new ones: those not chosen, or else all that their class has."""
+def fair_error(
+    wrong: np.ndarray, labels: Labels, columns: Sequence[Mapping[str, str]]
+) -> tuple[ErrorEstimate, list[str]]:
+    """The error of the held-out answers, with a note if chosen images had to be set aside.
+
+    A class that has only chosen images may be a rare and hard one. They count toward the upper end of the
+    interval, then, and toward the estimate if there are too few others, but never toward the lower end.
+    """
+
+    def error_of(rows: np.ndarray, class_count: int) -> ErrorEstimate:
+        return cross_validated_error(wrong[rows], labels.classes[rows], labels.groups[rows], class_count)
+
     reasons = (row.get("reason", "").strip() for row in columns)
-    unchosen = labels.testable & [not reason.startswith((TYPICAL, UNFAMILIAR, UNSURE)) for reason in reasons]
-    return np.asarray(unchosen | (labels.testable & ~np.isin(labels.classes, labels.classes[unchosen])))
+    chosen = np.array([reason.startswith((TYPICAL, UNFAMILIAR, UNSURE)) for reason in reasons])
+    fair = labels.testable & ~chosen
+    covered = np.unique(labels.classes[fair])
+    whole = error_of(fair | (labels.testable & ~np.isin(labels.classes, covered)), labels.class_count)
+    if not chosen.any():
+        return whole, []
+    if whole.high is None:  # a few random images took the place of many chosen ones
+        whole = error_of(labels.testable, labels.class_count)
+    if whole.high is None:
+        return whole, []
 
-
-def fair_test_notes(labels: Labels, fair: np.ndarray) -> list[str]:
-    if np.array_equal(fair, labels.testable):
-        return []
-    return [
-        f"The estimate rests on {fair.sum()} of the {len(labels)} images, since those that "
-        "`handful suggest` chose are no fair test. Images labelled at random narrow the interval."
-    ]
+    note = (
+        f"Only {np.sum(~chosen)} of the {len(labels)} images are a fair test, since `handful suggest` chose "
+        "the others. More images labelled at random would narrow the interval."
+    )
+    sample = error_of(fair, len(covered))
+    if sample.estimate is None:
+        return ErrorEstimate(whole.estimate, 0.0, whole.high), [note]
+    assert sample.low is not None
+    low = sample.low * len(covered) / labels.class_count
+    return ErrorEstimate(sample.estimate, low, max(whole.high, sample.estimate)), [note]

@@ -35,7 +35,7 @@ def general_likeness(features: Features) -> np.ndarray:
 
 
 def doubt_of(probabilities: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
-    """1 where the two likeliest classes tie or the image is unfamiliar, and near 0 where one class is sure."""
+    """1 where the two likeliest classes tie or the image is unfamiliar, and near 0 where one is sure."""
     second, best = np.sort(probabilities, axis=1)[:, -2:].T
     return np.where(strangeness > 1, 1, np.maximum(1 - (best - second), LEAST_DOUBT))
 
