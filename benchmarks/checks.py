@@ -1,0 +1,135 @@
+"""Measures the data checks: planted copies, swapped labels, shortcuts, and their cost.
+
+    python benchmarks/checks.py DATA [copies] [labels] [shortcuts] [scale]
+
+All of it works on the last training images of each class. Times are processor time.
+"""
+
+import argparse
+import io
+import time
+from pathlib import Path
+
+import numpy as np
+from draws import ImageSet, labels_of
+from PIL import Image, ImageEnhance
+
+from handful.extraction import SKETCH, TINT, Extractor, Machine, observe
+from handful.heads.labels import Labels
+from handful.images import collect_images, iter_items
+from handful.preparation import learn_preparation
+from handful.recipes import Recipe
+from handful.training import train
+from handful.trust.checks import findings_of
+from handful.trust.duplicates import duplicate_sets, find_duplicates
+from handful.trust.shortcuts import find_shortcuts
+
+PLANTED = 30
+DRAWS = 10
+
+
+def as_jpeg(image):
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=75)
+    return Image.open(file)
+
+
+def cropped(image, left, top, right, bottom):
+    return image.crop(np.rint(np.array([left, top, 1 - right, 1 - bottom]) * (image.size * 2)).tolist())
+
+
+EDITS = {
+    "JPEG 75": as_jpeg,
+    "x0.6": lambda image: image.resize([round(0.6 * length) for length in image.size]),
+    "x2": lambda image: image.resize([2 * length for length in image.size]),
+    "15% brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.15),
+    "4% off each side": lambda image: cropped(image, 0.04, 0.04, 0.04, 0.04),
+    "8% off one side": lambda image: cropped(image, 0.08, 0, 0, 0),
+}
+
+
+def last(image_set, per_class):
+    return [file for files in image_set.classes("train") for file in files[-per_class:]]
+
+
+def observed(images):
+    items = list(iter_items(images))
+    return observe(items, learn_preparation(items), Extractor(), Machine())
+
+
+def duplicates_in(seen):
+    return find_duplicates(seen.digests, seen.features[SKETCH], seen.features[TINT])
+
+
+def copies(data):
+    print(f"Copies found, of {PLANTED} planted among 20 images a class; then pairs among 200 a class")
+    for image_set in ImageSet.all_in(data):
+        files, found = last(image_set, 20), {}
+        rows = np.linspace(0, len(files) - 1, PLANTED).astype(int).tolist()
+        for name, edit in EDITS.items():
+            edited = [edit(Image.open(files[row])) for row in rows]
+            sets = duplicate_sets(duplicates_in(observed(files + edited)))
+            planted = [{row, len(files) + at} for at, row in enumerate(rows)]
+            found[name] = sum(any(pair <= set(each) for each in sets) for pair in planted)
+        untouched = last(image_set, 200)
+        pairs = duplicates_in(observed(untouched))
+        print(f"  {image_set.name:9} {found}  {len(pairs)} pairs in {len(untouched)}", flush=True)
+        for pair in pairs:
+            print(f"    {untouched[pair.first].name} {untouched[pair.second].name} exact: {pair.exact}")
+
+
+def labels(data):
+    print("Swapped labels among the first 8 doubtful ones, with 5 of 100 swapped")
+    for image_set in ImageSet.all_in(data, ["eurosat", "scenes"]):
+        spare, hits, listed, seconds = last(image_set, 40), [], [], []
+        classes = sorted(set(labels_of(spare)))
+        for seed in range(DRAWS):
+            random = np.random.default_rng(seed)
+            by_class = random.permuted(np.arange(len(spare)).reshape(len(classes), -1), axis=1)
+            files = [spare[place] for place in by_class.T.ravel()[:100]]
+            given, swapped = labels_of(files), random.choice(100, 5, replace=False)
+            for row in swapped:
+                given[row] = random.choice([name for name in classes if name != given[row]])
+            training = train(collect_images(files, given), Recipe(seed=seed))
+            start = time.process_time()
+            findings = findings_of(training, Machine())
+            duplicates_in(training.examples.observed)
+            seconds.append(time.process_time() - start)
+            doubts = [each.paths[0] for each in findings if each.kind == "doubtful-label"]
+            hits.append(sum(str(files[row]) in doubts[:8] for row in swapped))
+            listed.append(len(doubts))
+        print(f"  {image_set.name:9} {hits}, of {listed} listed; the checks took {np.mean(seconds):.2f} s")
+
+
+def shortcuts(data):
+    print("Shortcuts, and their accuracy")
+    for image_set in ImageSet.all_in(data):
+        for per_class in (10, 60):
+            files = last(image_set, per_class)
+            classes = np.unique(labels_of(files), return_inverse=True)[1]
+            found = find_shortcuts(observed(files), Labels.dealt(classes, np.arange(len(files)), 0))
+            text = ", ".join(f"{each.cue} {each.accuracy:.0%}" for each in found)
+            print(f"  {image_set.name:9} {per_class} a class: {text or 'none'}", flush=True)
+
+
+def scale(data):
+    print("Duplicates in MNIST's training images")
+    seen = observed(data / "mnist" / "train-images-idx3-ubyte.gz")
+    for count in (15_000, 60_000):
+        start = time.process_time()
+        pairs = find_duplicates(seen.digests[:count], seen.features[SKETCH][:count], seen.features[TINT])
+        print(f"  {count:,} images: {len(pairs)} pairs in {time.process_time() - start:.1f} s")
+
+
+def main():
+    parts = {part.__name__: part for part in (copies, labels, shortcuts, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")
+    arguments = parser.parse_args()
+    for name in arguments.parts or parts:
+        parts[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()
