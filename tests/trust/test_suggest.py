@@ -156,9 +156,9 @@ def test_choices_spread_over_clusters_and_follow_doubt():
     assert picked(np.where(clusters == 0, 0.05, 1)) == [1, 2]
 
 
-def test_doubt_is_highest_for_ties_and_strangers():
+def test_ties_and_strangers_are_doubted():
     probabilities = np.array([[0.5, 0.5, 0], [0.8, 0.1, 0.1], [1, 0, 0]])
-    np.testing.assert_allclose(doubt_of(probabilities, np.array([0, 0, 2])), [1, 0.3, 1])
+    np.testing.assert_allclose(doubt_of(probabilities, np.array([0, 0, 2])), [1, 0.3, 0.5])
 
 
 def test_chosen_images_do_not_inflate_the_estimate():

@@ -12,6 +12,7 @@ from handful.model import SCENE_PARTS, view_values
 
 RANDOM_EVERY = 4
 LEAST_DOUBT = 0.01  # a model that is sure of everything still gets a varied choice
+UNFAMILIAR_DOUBT = 0.5  # enough to ask about a cluster of strangers, which may be a new class
 
 
 class Choice(NamedTuple):
@@ -35,9 +36,11 @@ def general_likeness(features: Features) -> np.ndarray:
 
 
 def doubt_of(probabilities: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
-    """1 where the two likeliest classes tie or the image is unfamiliar, and near 0 where one is sure."""
+    """1 where the two likeliest classes tie, and near 0 where a familiar image has one sure class."""
     second, best = np.sort(probabilities, axis=1)[:, -2:].T
-    return np.where(strangeness > 1, 1, np.maximum(1 - (best - second), LEAST_DOUBT))
+    return np.asarray(
+        np.maximum(1 - (best - second), np.where(strangeness > 1, UNFAMILIAR_DOUBT, LEAST_DOUBT))
+    )
 
 
 def choose(
@@ -57,7 +60,7 @@ def choose(
     is_random = places % RANDOM_EVERY == RANDOM_EVERY // 2
     drawn = np.random.default_rng(seed).permutation(len(candidates))[: is_random.sum()].tolist()
     among, weights = kernel[np.ix_(candidates, candidates)], doubt[candidates].astype(np.float32)
-    cover = kernel[np.ix_(candidates, [*covered, *candidates[drawn]])].max(axis=1, initial=0)
+    cover = kernel[:, [*covered, *candidates[drawn]]][candidates].max(axis=1, initial=0)
     picked: list[int] = []
     for _ in range(len(places) - len(drawn)):
         gains = weights * (np.maximum(among - cover, 0) @ weights)
