@@ -11,6 +11,7 @@ import numpy as np
 
 from handful.heads.labels import Labels
 from handful.heads.ridge import ridges, targets
+from handful.trust.error import ErrorEstimate, beats_guessing
 
 FRACTIONS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 ANSWERS_PER_POINT = 1000  # small sets are drawn several times, to smooth out the luck of the draw
@@ -30,9 +31,11 @@ class Curve:
     outlook: Outlook
 
 
-def learning_curve(kernel: np.ndarray, labels: Labels, model_size: float, model_error: float) -> Curve | None:
+def learning_curve(
+    kernel: np.ndarray, labels: Labels, model_size: float, model_error: ErrorEstimate
+) -> Curve | None:
     """None if the images allow only one size. `model_size` is the model's training images per class."""
-    if len(np.unique(labels.classes[labels.testable])) < 2:
+    if model_error.estimate is None or len(np.unique(labels.classes[labels.testable])) < 2:
         return None
     points = dict(_held_out_mistakes(kernel, labels, fraction) for fraction in FRACTIONS)
     if len(points) < 2:
@@ -54,7 +57,10 @@ def learning_curve(kernel: np.ndarray, labels: Labels, model_size: float, model_
     _, longer_gain, longer_luck = gain_since(start / 2)
 
     outlook: Outlook = "unclear"
-    if model_error <= SMALL_ERROR:
+    if not beats_guessing(model_error, labels.class_count):
+        # The views were weighed on these very labels, which can tilt the line even if they are random.
+        outlook = "unclear"
+    elif model_error.estimate <= SMALL_ERROR:
         outlook = "low"
     elif sizes[-1] < 0.45 * model_size:
         outlook = "short"
@@ -88,4 +94,4 @@ def _share_of_each_class(rows: np.ndarray, classes: np.ndarray, fraction: float)
     rows = rows[np.argsort(classes[rows], kind="stable")]
     labels = classes[rows]
     rank = np.arange(len(rows)) - np.searchsorted(labels, labels)
-    return rows[rank < np.maximum(1, np.rint(fraction * np.bincount(labels)[labels]))]
+    return np.asarray(rows[rank < np.maximum(1, np.rint(fraction * np.bincount(labels)[labels]))])

@@ -28,7 +28,7 @@ from handful.trust.error import beats_guessing, verdict
 FIT_PAGE = "fit.html"
 EVALUATION_PAGE = "evaluation.html"
 
-COMPARED_IMAGES = 1500
+COMPARED_IMAGES = 2500
 MAPPED_IMAGES = 400
 MOST_MISTAKES = 24
 MOST_DOUBTS = 10
@@ -90,6 +90,7 @@ def _write(
     findings: Sequence[Finding],
     notes: Sequence[str],
     machine: Machine,
+    all_trained_on: bool = False,
     **context: object,
 ) -> None:
     model, examples = results.model, results.examples
@@ -114,7 +115,6 @@ def _write(
             beats_guessing=beats_guessing(results.error, len(model.classes)),
             picture=cache(lambda row: thumbnail(examples.items[row], model.preparation, THUMBNAIL_SIDE)),
             file_name=lambda row: names[examples.items[row].name],
-            first_rows={label: row for row, label in reversed(list(enumerate(results.truth.tolist())))},
             mistakes=mistakes,
             doubts=doubts[:MOST_DOUBTS],
             doubt_count=len(doubts),
@@ -122,7 +122,8 @@ def _write(
             compared_count=len(likeness.rows),
             dots=[Dot(int(row), *point) for row, point in zip(mapped, points, strict=False)],
             views=described(model.shares),
-            curve=_curve(results, likeness, compared),
+            all_trained_on=all_trained_on,
+            curve=None if all_trained_on else _curve(results, likeness, compared),
             heat_maps=_heat_maps(results, machine),
             kinds=_kinds(findings, names),
             notes=[without_folders(note) for note in notes[:MOST_NOTES]],
@@ -133,10 +134,10 @@ def _write(
 
 def _curve(results: Results, likeness: Likeness, rows: np.ndarray) -> Curve | None:
     rows = rows[results.tested[rows]]
-    if results.error.estimate is None or not len(rows):
+    if not len(rows):
         return None
     size = float(np.mean(results.model.counts))
-    return learning_curve(likeness.among(rows), results.labels_of(rows), size, results.error.estimate)
+    return learning_curve(likeness.among(rows), results.labels_of(rows), size, results.error)
 
 
 def _heat_maps(results: Results, machine: Machine) -> list[HeatMap]:
@@ -171,9 +172,8 @@ def _evaluation_findings(evaluation: Evaluation) -> list[Finding]:
     examples = evaluation.examples
     findings = [Finding("unreadable", [name], f"Left out: {cause}.") for name, cause in examples.unreadable]
     if seen := [examples.items[row].name for row in np.flatnonzero(evaluation.trained_on)]:
-        findings.append(
-            Finding("trained-on", seen, "The model learned from these, so they are no test of it.")
-        )
+        message = f"The model learned from {len(seen):,} of these images, so they are no test of it."
+        findings.append(Finding("trained-on", seen, message))
     for rows in duplicate_sets(examples.duplicates):
         paths = [examples.items[row].name for row in rows]
         findings.append(Finding("duplicate", paths, f"{len(rows)} images show one picture."))

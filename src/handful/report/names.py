@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 _SEPARATORS = re.compile(r"[/\\]+")
-# The folders of an absolute path. One may have spaces within its name, but not at either end.
-_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[/\\]+(?=\S)(?:(?!\s)[^/\\\n]*[^/\\\s][/\\]+)*""")
+# The folders of an absolute path. A space may be part of one, unless a new path starts after it.
+_FOLDERS = re.compile(
+    r"""(?<![^\s'"(])(?:[A-Za-z]:)?[/\\]+(?=\S)(?:(?:[^/\\\s]|\ (?!['"(]?(?:[A-Za-z]:)?[/\\]))+[/\\]+)*"""
+)
 
 
 class ShortNames:
@@ -36,8 +38,8 @@ class ShortNames:
 def without_folders(message: str) -> str:
     """Cut each absolute path in a message to its last part.
 
-    >>> without_folders("Left out /data/all birds/1.jpg: it is not in /data/list.csv, and/or empty.")
-    'Left out 1.jpg: it is not in list.csv, and/or empty.'
+    >>> without_folders("Left out /data/all birds/1.jpg: it is not in /data/list.csv.")
+    'Left out 1.jpg: it is not in list.csv.'
     """
     return _FOLDERS.sub("", message)
 

@@ -1,6 +1,7 @@
 """Writes a page from a template, and finds it a name that harms no other file."""
 
 import os
+import re
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -10,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from handful.output import replacing
 
 _HEAD_BYTES = 400
+_BETWEEN_WORDS = re.compile(r"(?<=[_/])|(?<=[a-z])(?=[A-Z])")
 
 
 def write_page(template_name: str, path: Path, /, **context: object) -> None:
@@ -62,4 +64,5 @@ def _environment() -> Environment:
     environment.filters["counted"] = lambda number, noun, plural=None: (
         f"{number:,} {noun if number == 1 else plural or noun + 's'}"
     )
+    environment.filters["words"] = _BETWEEN_WORDS.split
     return environment

@@ -8,9 +8,9 @@ import numpy as np
 
 from handful.evaluation import Evaluation
 from handful.examples import Examples
-from handful.heads.labels import Labels
+from handful.heads.labels import MOST_FOLDS, Labels
 from handful.model import Model
-from handful.training import Training
+from handful.training import TEN_FOLD_IMAGES, Training
 from handful.trust.error import ErrorEstimate, balanced_error
 
 MATRIX_CLASSES = 20
@@ -72,10 +72,18 @@ class Results:
         rows = np.flatnonzero(self.wrong)
         return [int(row) for row in rows[np.argsort(-self.confidence[rows], kind="stable")]]
 
+    @cached_property
+    def portraits(self) -> dict[int, int]:
+        """The row that stands for each class: the one most confidently given to it."""
+        rows = np.flatnonzero(self.truth >= 0)
+        rows = rows[np.argsort(self.probabilities[rows, self.truth[rows]], kind="stable")]
+        return dict(zip(self.truth[rows].tolist(), rows.tolist(), strict=True))
+
     def labels_of(self, rows: np.ndarray) -> Labels:
         """Labels and folds for some rows, with their classes numbered afresh."""
         classes = np.unique(self.truth[rows], return_inverse=True)[1]
-        return Labels.dealt(classes, self.examples.groups[rows], self.model.recipe.seed)
+        folds = MOST_FOLDS if len(rows) <= TEN_FOLD_IMAGES else 5
+        return Labels.dealt(classes, self.examples.groups[rows], self.model.recipe.seed, folds)
 
     def sample(self, rows: np.ndarray, most: int) -> np.ndarray:
         """At most so many of `rows`, spread evenly over the classes."""
