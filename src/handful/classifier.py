@@ -133,7 +133,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def assess(self, X: Any) -> list[Assessment]:
-        """Each image's `path`, `label`, `confidence`, `status` and `note`, as `handful predict` gives them."""
+        """Each image's `path`, `label`, `confidence`, `status` and `note`, as the command gives them."""
         check_is_fitted(self)
         return list(assess_items(self._model, iter_items(X), self._machine()))
 
@@ -189,7 +189,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "auto") -> ImageClassifier:
-    """Read a saved model. `backbone` is a folder with a copy of its backbone, for machines with no network."""
+    """Read a saved model. `backbone` is a folder with a copy of its backbone, for use offline."""
     model = load_model(Path(path))
     recipe, spec = model.recipe, model.recipe.encoder
     classifier = ImageClassifier(

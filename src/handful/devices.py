@@ -40,7 +40,7 @@ def inner_products(a: np.ndarray, b: np.ndarray, device: str = "cpu") -> np.ndar
         return np.asarray(a @ b.T)
     import torch
 
-    return (torch.tensor(a, device=device) @ torch.tensor(b, device=device).T).cpu().numpy()
+    return np.asarray((torch.tensor(a, device=device) @ torch.tensor(b, device=device).T).cpu())
 
 
 def inverse(matrix: np.ndarray, device: str = "cpu") -> np.ndarray:
@@ -55,4 +55,4 @@ def inverse(matrix: np.ndarray, device: str = "cpu") -> np.ndarray:
         return np.asarray(lower + np.tril(lower, -1).T)
     import torch
 
-    return torch.linalg.inv(torch.tensor(matrix, device=device)).cpu().numpy()
+    return np.asarray(torch.linalg.inv(torch.tensor(matrix, device=device)).cpu())

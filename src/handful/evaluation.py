@@ -51,8 +51,8 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     answers: list[Assessment] = []
     for rows in batched(range(len(truth)), 256):
         features = {name: values[rows] for name, values in examples.observed.features.items()}
-        scored = zip(rows, model.probabilities(features), model.strangeness(features), strict=True)
-        answers += [answer(model, examples.items[row].name, *scores) for row, *scores in scored]  # type: ignore[arg-type]
+        scored = zip(rows, *model.judge(features), strict=True)
+        answers += [answer(model, examples.items[row].name, odds, strange) for row, odds, strange in scored]
     probabilities = np.array([each.probabilities for each in answers])
 
     training = set(map(bytes, model.training_digests))

@@ -47,7 +47,7 @@ def write_features(path: Path, view: str, rows: Iterable[Row]) -> None:
     first = next(remaining)
     header = ["path", "label", *(f"{view}_{index}" for index in range(len(first[2])))]
     # Through text, so that 0.1 in float32 is not written as 0.10000000149011612.
-    cells = (
+    cells: Iterable[list[str | float]] = (
         [name, label, *map(float, values.astype(str))] for name, label, values in chain([first], remaining)
     )
     write_table(path, header, cells)

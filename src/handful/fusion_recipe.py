@@ -1,6 +1,6 @@
 """The default recipe: which views each effort looks through, and in which families they are fused."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from handful.extraction import MAIN, SKETCH, Extractor, Features, Machine, backb
 from handful.features.backbone.views import COPIES, COPY_COUNTS
 from handful.features.backbone.weights import DINOV2, RESNET, SIGLIP, find_backbone
 from handful.features.shape import SHAPE_VIEWS, ShapeView
-from handful.heads.families import Family
+from handful.heads.families import EXACT_ROWS, Family
 from handful.heads.mixing import evidence_loss, held_out_loss
 from handful.images import Item
 from handful.model import SCENE_PARTS, view_values
@@ -19,7 +19,9 @@ from handful.recipes import Recipe
 FAST_SIZE = 112
 RESNET_SIZE = 128
 BACKBONE_COPY_IMAGES = 300  # larger sets show their own variety, and each copy costs a pass
-SHAPE_ROWS = {"fast": 2400, "normal": 24_000, "best": 24_000}
+SHAPE_ROWS = 24_000  # images times copies
+POOL_IMAGES = 1500  # the cost grows with the cube of this
+POOL_LABELLED_IMAGES = 1200  # with more labels than this, a pool of that size adds little
 
 
 def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
@@ -53,26 +55,31 @@ def family_count(extractor: Extractor) -> int:
 
 
 def families(
-    features: Features, copies: Sequence[Features], recipe: Recipe, extractor: Extractor
+    features: Features, copies: Sequence[Features], pool: Features, recipe: Recipe, extractor: Extractor
 ) -> Iterator[Family]:
     """Yield the families one at a time, since the copies of a large set fill much memory."""
+
+    def unlabelled(names: Iterable[str]) -> Features:
+        return {name: view_values(name, pool) for name in names} if pool else {}
+
     for role in extractor.backbones:
         names = [name for name in features if name.startswith(f"{role}:")]
+        views, counts = {name: features[name][:, None] for name in names}, COPY_COUNTS[:1]
         if role == MAIN and copies:
             views = {name: np.stack([each[name] for each in (features, *copies)], axis=1) for name in names}
-        else:
-            views = {name: features[name][:, None] for name in names}
-        counts = COPY_COUNTS if role == MAIN and copies else (1,)
+            counts = COPY_COUNTS
         # A pretrained network's own summary, the token, starts ahead of its inner layers.
-        yield Family(views, counts, (held_out_loss, evidence_loss), head_start=2.0)
+        yield Family(views, unlabelled(names), counts, (held_out_loss, evidence_loss), head_start=2.0)
 
     names = [*(SCENE_PARTS if "scene" in features else ()), "levels"]
-    yield Family({name: view_values(name, features)[:, None] for name in names})
+    yield Family({name: view_values(name, features)[:, None] for name in names}, unlabelled(names))
 
     sketches = features[SKETCH]
+    most_rows = EXACT_ROWS if pool or recipe.effort == "fast" else SHAPE_ROWS
     for name, view in SHAPE_VIEWS.items():
-        count = int(np.clip(SHAPE_ROWS[recipe.effort] // len(sketches), 1, len(view.copies)))
-        yield Family({name: _shape_rows(view, sketches, count)}, (count,), sharpness=2.0, standardise=False)
+        count = int(np.clip(most_rows // len(sketches), 1, len(view.copies)))
+        views = {name: _shape_rows(view, sketches, count)}
+        yield Family(views, unlabelled([name]), (count,), sharpness=2.0, standardise=False)
 
 
 def _shape_rows(view: ShapeView, sketches: np.ndarray, copies: int) -> np.ndarray:

@@ -42,9 +42,13 @@ class Model(msgspec.Struct, frozen=True):
 
     def strangeness(self, features: Features) -> np.ndarray:
         """(n,) How unlike the training images each one is; above 1 it is unfamiliar."""
-        return self.familiarity.strangeness(
-            {name: view_values(name, features) for name in self.familiarity.views}
-        )
+        return self.judge(features)[1]
+
+    def judge(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """`probabilities` and `strangeness` together, for the price of one."""
+        logits = self.logits(features)
+        views = {name: view_values(name, features) for name in self.familiarity.views}
+        return self.calibration.probabilities(logits), self.familiarity.strangeness(views, logits)
 
 
 def view_values(name: str, features: Features) -> np.ndarray:

@@ -41,8 +41,9 @@ def _assess_batch(model: Model, machine: Machine, items: list[Item]) -> list[Ass
         for row, cause in observed.unreadable.items()
     }
     if len(observed.rows):
-        scored = model.probabilities(observed.features), model.strangeness(observed.features)
-        for row, probabilities, strangeness in zip(observed.rows, *scored, strict=True):
+        for row, probabilities, strangeness in zip(
+            observed.rows, *model.judge(observed.features), strict=True
+        ):
             answers[row] = answer(model, items[row].name, probabilities, strangeness)
     return [answers[row] for row in range(len(items))]
 

@@ -67,7 +67,7 @@ def train(
     head: FusionHead | SingleViewHead
     if recipe.features is None:
         copies = fusion_recipe.observe_copies(examples.items, recipe, preparation, extractor, machine)
-        families = fusion_recipe.families(features, copies, recipe, extractor)
+        families = fusion_recipe.families(features, copies, pool, recipe, extractor)
         steps = progress.track(families, "Weighing the views", fusion_recipe.family_count(extractor))
         fusion = fit_fusion(steps, labels, recipe.seed, device)
         head, logits = fusion.head, fusion.held_out
@@ -78,9 +78,11 @@ def train(
 
     calibration = calibrate(logits, labels)
     familiar_views = (
-        ("main:token", "main:shallow mean", "main:middle mean") if extractor.backbones else SCENE_PARTS
+        ("main:token", "main:middle mean", "main:deep mean") if extractor.backbones else SCENE_PARTS
     )
-    familiarity = learn_familiarity({name: view_values(name, features) for name in familiar_views}, labels)
+    familiarity = learn_familiarity(
+        {name: view_values(name, features) for name in familiar_views}, logits, labels
+    )
     error, error_notes = fair_error(logits.argmax(axis=1) != labels.classes, labels, examples.columns)
     notes += error_notes
     model = Model(
@@ -144,6 +146,16 @@ def _read_pool(
     """The features of the unlabelled images that are not also labelled, each once."""
     if not items:
         return {}
+    if recipe.features is None and len(examples.items) > fusion_recipe.POOL_LABELLED_IMAGES:
+        most = fusion_recipe.POOL_LABELLED_IMAGES
+        notes.append(f"The unlabelled images are not used, since more than {most:,} images have labels.")
+        return {}
+    if recipe.features is None and len(items) > fusion_recipe.POOL_IMAGES:
+        notes.append(
+            f"A random {fusion_recipe.POOL_IMAGES:,} of the {len(items):,} unlabelled images are read."
+        )
+        chosen = np.random.default_rng(recipe.seed).permutation(len(items))[: fusion_recipe.POOL_IMAGES]
+        items = [items[row] for row in np.sort(chosen)]
     observed = observe(items, preparation, extractor, machine, description="Looking at the unlabelled images")
     notes += [f"Left out {items[row].name}: {cause}." for row, cause in observed.unreadable.items()]
     firsts = np.unique(np.vstack([examples.observed.digests, observed.digests]), axis=0, return_index=True)[1]

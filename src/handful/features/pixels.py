@@ -15,7 +15,7 @@ def pixels(image: np.ndarray, size: int) -> np.ndarray:
 
 def smooth_pixels(image: np.ndarray, size: int) -> np.ndarray:
     """`pixels` after a blur of 0.7 pixels at that size, which quiets radar speckle and small shifts."""
-    return cv2.GaussianBlur(pixels(image, size).reshape(size, size, -1), (0, 0), 0.7).ravel()
+    return np.ravel(cv2.GaussianBlur(pixels(image, size).reshape(size, size, -1), (0, 0), 0.7))
 
 
 def band_levels(image: np.ndarray) -> np.ndarray:
@@ -23,7 +23,7 @@ def band_levels(image: np.ndarray) -> np.ndarray:
     values = resize(image, 32, 32).reshape(-1, image.shape[2]) / np.float32(255)
     if image.shape[2] > 1:
         values = np.hstack([values, values / (values.sum(axis=1, keepdims=True) + np.float32(0.02))])
-    return np.sort(values, axis=0)[(_QUANTILES * len(values)).astype(int)].ravel()
+    return np.ravel(np.sort(values, axis=0)[(_QUANTILES * len(values)).astype(int)])
 
 
 def colour_triples(image: np.ndarray) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ DIRECTIONS = 12
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _UNIT_VECTORS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _CENTRE = np.full(2, (SIDE - 1) / 2)
-_POINTS = np.stack(np.mgrid[:SIDE, :SIDE][::-1], axis=-1).reshape(-1, 2).astype(float)  # (x, y), for OpenCV
+_POINTS = np.indices((SIDE, SIDE), float)[::-1].reshape(2, -1).T  # (x, y), for OpenCV
 
 
 def sketch(image: np.ndarray, side: int = SIDE) -> np.ndarray:

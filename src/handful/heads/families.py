@@ -1,7 +1,7 @@
 """Fits the members of one family of views: a classifier for each way to mix them and each set of copies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
 from handful.heads.ridge import solve_exactly, solve_low_rank
 
-EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks
+EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
 NESTED_IMAGES = 600  # past this, a few weights learned from 300 images cannot flatter the estimate
 
@@ -20,6 +20,7 @@ class Family:
     """Views whose kernels are mixed. Each is (n, copies, values), where copy 0 is the image itself."""
 
     views: Mapping[str, np.ndarray]
+    pool: Mapping[str, np.ndarray] = field(default_factory=dict)  # unlabelled images, each (m, values)
     copy_counts: tuple[int, ...] = (1,)  # ascending; one member learns from each count of copies
     criteria: tuple[Criterion, ...] = (held_out_loss,)
     head_start: float = 0.0  # the first view's log weight before any label is seen
@@ -29,36 +30,48 @@ class Family:
 
 @dataclass(frozen=True)
 class Member:
+    similarities: dict[str, Similarity]
+    centres: dict[str, np.ndarray]  # float16: the pool, then the labelled rows or the landmarks
+    pool: int
     mix: dict[str, float]
     copies: int
-    coefficients: np.ndarray  # for the first so many of the family's centres
+    coefficients: np.ndarray  # for the labelled rows of its copies, or the landmarks
     held_out: np.ndarray  # (n, classes)
     nested: list[np.ndarray]  # for each fold: `held_out` under a mix that never saw that fold's labels
 
-
-@dataclass(frozen=True)
-class FittedFamily:
-    similarities: dict[str, Similarity]
-    centres: dict[str, np.ndarray]
-    members: list[Member]
+    def kernel_with_pool(self, device: str) -> np.ndarray:
+        rows = self.pool + len(self.coefficients)
+        points = {name: self.centres[name][:rows].astype(np.float32) for name in self.mix}
+        return _mixed_kernel(self.similarities, self.mix, points, points, device)
 
 
-def fit_family(family: Family, labels: Labels, seed: int, device: str) -> FittedFamily:
-    n, row_count = len(labels), len(labels) * family.copy_counts[-1]
+def _mixed_kernel(
+    similarities: Mapping[str, Similarity],
+    mix: Mapping[str, float],
+    rows: Mapping[str, np.ndarray],
+    columns: Mapping[str, np.ndarray],
+    device: str,
+) -> np.ndarray:
+    return np.asarray(
+        sum(mix[name] * similarities[name].kernel(rows[name], columns[name], device) for name in mix)
+    )
+
+
+def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[Member]:
+    n, most_copies = len(labels), family.copy_counts[-1]
     similarities = {
         name: Similarity.learn(values, family.sharpness, family.standardise)
         for name, values in family.views.items()
     }
 
-    def directions(name: str, rows: np.ndarray) -> np.ndarray:
-        return similarities[name].directions(family.views[name][rows % n, rows // n])
+    def directions(rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {k: similarities[k].directions(view[rows % n, rows // n]) for k, view in family.views.items()}
 
-    def kernels_among(rows: np.ndarray) -> np.ndarray:
-        points = ((name, directions(name, rows)) for name in family.views)
-        return np.stack([similarities[name].kernel(each, each, device) for name, each in points])
+    def kernels_among(points: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.stack([similarities[name].kernel(each, each, device) for name, each in points.items()])
 
     pilot = labels.sample(MIXING_IMAGES, least_per_class=5)
-    pilot_kernels = kernels_among(pilot)
+    pilot_kernels = kernels_among(directions(pilot))
     start = family.head_start * np.eye(len(family.views))[0]
 
     def mix_without(fold: int, criterion: Criterion) -> np.ndarray:
@@ -68,39 +81,40 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> Fitted
     def named(mix: np.ndarray) -> dict[str, float]:
         return {name: float(weight) for name, weight in zip(family.views, mix, strict=True) if weight}
 
-    if row_count > EXACT_ROWS:
-        weights = named(mix_without(-1, family.criteria[0]))
-        landmarks = _landmarks(labels, family.copy_counts[-1], seed)
-        centres = {name: directions(name, landmarks) for name in weights}
-
-        def to_landmarks(rows: np.ndarray) -> np.ndarray:
-            kernels = (
-                weight * similarities[name].kernel(directions(name, rows), centres[name], device)
-                for name, weight in weights.items()
-            )
-            return np.asarray(sum(kernels))
-
+    if n * most_copies > EXACT_ROWS:
+        mix = named(mix_without(-1, family.criteria[0]))
+        landmarks = directions(_landmarks(labels, most_copies, seed))
         solution = solve_low_rank(
-            to_landmarks, to_landmarks(landmarks), labels, family.copy_counts[-1], device
+            lambda rows: _mixed_kernel(similarities, mix, directions(rows), landmarks, device),
+            _mixed_kernel(similarities, mix, landmarks, landmarks, device),
+            labels,
+            most_copies,
+            device,
         )
-        members = [Member(weights, family.copy_counts[-1], *solution, [])]
-    else:
-        centres = {name: directions(name, np.arange(row_count)) for name in family.views}
-        kernels = np.stack([similarities[name].kernel(each, each, device) for name, each in centres.items()])
-        nests = np.unique(labels.folds) if len(family.views) > 1 and n <= NESTED_IMAGES else []
-        members = []
-        for criterion in family.criteria:
-            mixes = [mix_without(fold, criterion) for fold in (-1, *nests)]
-            mixed = [np.tensordot(mix.astype(np.float32), kernels, 1) for mix in mixes]
-            for copies in family.copy_counts:
-                whole, *nested = (solve_exactly(k[: n * copies, : n * copies], labels, device) for k in mixed)
-                members.append(Member(named(mixes[0]), copies, *whole, [each.held_out for each in nested]))
-    return FittedFamily(similarities, {k: v.astype(np.float16) for k, v in centres.items()}, members)
+        centres = {name: landmarks[name].astype(np.float16) for name in mix}
+        return [Member(similarities, centres, 0, mix, most_copies, *solution, [])]
+
+    points = directions(np.arange(n * most_copies))
+    kernels = kernels_among(points)
+    for name, values in family.pool.items():
+        points[name] = np.vstack([similarities[name].directions(values), points[name]])
+    centres = {name: values.astype(np.float16) for name, values in points.items()}
+    pool = max(map(len, family.pool.values()), default=0)
+
+    nests = np.unique(labels.folds).tolist() if len(family.views) > 1 and n <= NESTED_IMAGES else []
+    members = []
+    for criterion in family.criteria:
+        mixes = [mix_without(fold, criterion) for fold in (-1, *nests)]
+        mixed = [np.tensordot(weights.astype(np.float32), kernels, 1) for weights in mixes]
+        for copies in family.copy_counts:
+            whole, *nested = (solve_exactly(k[: n * copies, : n * copies], labels, device) for k in mixed)
+            held_out = [each.held_out for each in nested]
+            members.append(Member(similarities, centres, pool, named(mixes[0]), copies, *whole, held_out))
+    return members
 
 
 def _landmarks(labels: Labels, copies: int, seed: int) -> np.ndarray:
     """Rows spread evenly over the classes and the images, each in a random copy."""
-    random = np.random.default_rng(seed)
     images = labels.sample(EXACT_ROWS)
-    order = random.random((copies, len(images))).argsort(axis=0)
+    order = np.random.default_rng(seed).random((copies, len(images))).argsort(axis=0)
     return np.asarray((images + len(labels) * order).ravel()[:EXACT_ROWS])

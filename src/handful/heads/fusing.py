@@ -1,15 +1,17 @@
-"""Fits the fusion head: kernels are mixed within each family of views, and the families' scores are added."""
+"""Fits the fusion head: kernels are mixed within each family of views, and the families' scores added."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from handful.heads.families import Family, FittedFamily, fit_family
+from handful import progress
+from handful.heads.families import Family, Member, fit_family
 from handful.heads.fusion import FusionHead
 from handful.heads.kernels import KernelTerm
 from handful.heads.labels import Labels
+from handful.heads.propagation import PoolSystem, guess_labels
 from handful.heads.stacking import learn_stack
 
 
@@ -22,45 +24,86 @@ class Fusion:
 
 def fit_fusion(families: Iterable[Family], labels: Labels, seed: int = 0, device: str = "cpu") -> Fusion:
     """The first family is the one to rely on when the labels are too few to choose."""
-    fitted = [fit_family(family, labels, seed, device) for family in families]
-    members = [member for family in fitted for member in family.members]
+    members = [member for family in families for member in fit_family(family, labels, seed, device)]
     rarity = np.log(labels.counts).mean() - np.log(labels.counts)
     rarity_scores = np.broadcast_to(rarity, labels.one_hot.shape)
 
     held_out = np.empty(labels.one_hot.shape)
+    fold_weights = []
     for fold, rows in enumerate(labels.fold_rows):
         scores = np.stack([*(m.nested[fold] if m.nested else m.held_out for m in members), rarity_scores])
         others = np.setdiff1d(np.arange(len(labels)), rows)
-        held_out[rows] = np.tensordot(
-            learn_stack(scores[:, others], labels.subset(others)), scores[:, rows], 1
+        stack = learn_stack(scores[:, others], labels.subset(others))
+        held_out[rows] = np.tensordot(stack, scores[:, rows], 1)
+        fold_weights.append(stack[:-1])
+
+    stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels)
+    weights = stack[:-1]
+    coefficients = {index: members[index].coefficients for index in np.flatnonzero(weights).tolist()}
+    if members[0].pool:
+        coefficients, gain = _with_pool(members, weights, fold_weights, labels, device)
+        held_out += gain
+    head = FusionHead(_terms(members, weights, coefficients), stack[-1] * rarity)
+    return Fusion(head, held_out, _shares(members, weights))
+
+
+def _with_pool(
+    members: Sequence[Member],
+    weights: np.ndarray,
+    fold_weights: Sequence[np.ndarray],
+    labels: Labels,
+    device: str,
+) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    """The members' coefficients with the pool, and what it adds to each held-out image's logits.
+
+    The pool is labelled afresh for each fold, or it would hand the fold's labels back to it.
+    """
+    used = np.flatnonzero(weights + np.sum(fold_weights, axis=0)).tolist()
+    systems = {
+        index: PoolSystem(members[index].kernel_with_pool(device), labels, members[index].copies, device)
+        for index in progress.track(used, "Placing the unlabelled images", len(used))
+    }
+
+    def guess(stack: np.ndarray, left_out: np.ndarray) -> tuple[list[int], np.ndarray]:
+        active = np.flatnonzero(stack).tolist()
+        return active, guess_labels([systems[index] for index in active], stack[active].tolist(), left_out)
+
+    gain = np.zeros(labels.one_hot.shape)
+    folds = progress.track(labels.fold_rows, "Estimating the error", len(fold_weights))
+    for rows, stack in zip(folds, fold_weights, strict=True):
+        active, guessed = guess(stack, rows)
+        for index in active:
+            gain[rows] += stack[index] * (
+                systems[index].held_out(guessed, rows) - members[index].held_out[rows]
+            )
+    active, guessed = guess(weights, np.zeros(0, int))
+    return {index: systems[index].coefficients(guessed) for index in active}, gain
+
+
+def _terms(
+    members: Sequence[Member], weights: np.ndarray, coefficients: dict[int, np.ndarray]
+) -> dict[str, KernelTerm]:
+    """Members that share a view are linear in the same kernel, so they add up to one term."""
+    parts = defaultdict(list)
+    owners = {}
+    for index, values in coefficients.items():
+        for name, part in members[index].mix.items():
+            parts[name].append(weights[index] * part * values)
+            owners[name] = members[index]
+    terms = {}
+    for name, addends in parts.items():
+        total = np.zeros((max(map(len, addends)), addends[0].shape[1]))
+        for addend in addends:
+            total[: len(addend)] += addend
+        terms[name] = KernelTerm(
+            owners[name].similarities[name], owners[name].centres[name][: len(total)], total
         )
+    return terms
 
-    *weights, rarity_weight = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels)
-    terms: dict[str, KernelTerm] = {}
-    remaining = iter(weights)
-    for family in fitted:
-        terms |= _terms(family, [next(remaining) for _ in family.members])
 
+def _shares(members: Sequence[Member], weights: np.ndarray) -> dict[str, float]:
     influence: Counter[str] = Counter()
     for member, weight in zip(members, weights, strict=True):
         spread = member.held_out.std() + 1e-9
         influence.update({name: weight * spread * part for name, part in member.mix.items() if weight})
-    shares = {name: float(value / influence.total()) for name, value in influence.most_common()}
-    return Fusion(FusionHead(terms, rarity_weight * rarity), held_out, shares)
-
-
-def _terms(family: FittedFamily, weights: list[float]) -> dict[str, KernelTerm]:
-    """All of a family's members are linear in the same kernels, so they add up to one term per view."""
-    terms = {}
-    for name, centres in family.centres.items():
-        parts = [
-            weight * member.mix[name] * member.coefficients
-            for member, weight in zip(family.members, weights, strict=True)
-            if weight and name in member.mix
-        ]
-        if parts:
-            coefficients = np.zeros((max(map(len, parts)), parts[0].shape[1]))
-            for part in parts:
-                coefficients[: len(part)] += part
-            terms[name] = KernelTerm(family.similarities[name], centres[: len(coefficients)], coefficients)
-    return terms
+    return {name: float(value / influence.total()) for name, value in influence.most_common()}

@@ -21,7 +21,7 @@ class Solution(NamedTuple):
 
 
 def targets(labels: Labels) -> np.ndarray:
-    return labels.one_hot - np.float32(1 / labels.class_count)
+    return np.asarray(labels.one_hot - 1 / labels.class_count, np.float32)
 
 
 def ridges(labels: Labels) -> np.ndarray:

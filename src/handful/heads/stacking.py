@@ -6,7 +6,7 @@ from handful.heads.labels import Labels
 
 # A price on each unit of weight leaves out members that help by chance; the square spreads the rest.
 PRICE = 1.0
-SPREAD = 0.03
+SPREAD = 0.1
 LEAST_FIRST_WEIGHT = 0.5  # with no evidence at all, the first member still picks the label
 
 

@@ -11,7 +11,7 @@ from handful.images.geometry import resize
 # The image, a closer and mirrored look, a quarter turn and a half turn. Photos gain from the first
 # two, and images with no "up" from all four; the head learns which holds.
 COPIES = 4
-COPY_COUNTS = (1, 2, 4)
+COPY_COUNTS: tuple[int, ...] = (1, 2, 4)
 
 
 def transformed(image: np.ndarray, copy: int) -> np.ndarray:

@@ -1,0 +1,76 @@
+"""Learns from unlabelled images, by giving each the soft label that all the other images predict for it.
+
+Rows are the pool first, then the labelled images and their copies. No label is ever made hard, and an
+image's own guess does not vote for it, so early mistakes can be undone.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from handful.devices import inverse
+from handful.heads.labels import Labels
+from handful.heads.ridge import ridges, targets
+from handful.heads.stacking import softmax
+
+POOL_RIDGE = 0.1  # guessed labels are fitted less closely than given ones
+ROUNDS = 15
+BOLDNESS = 1.2  # multiplies the logits
+# Lifts the classes that are guessed rarely. Full balance would wreck a pool that is not balanced.
+LEAN_TO_BALANCE = 0.85
+
+
+class PoolSystem:
+    """One member's kernel ridge regression over the pool and the labelled rows together."""
+
+    def __init__(self, kernel: np.ndarray, labels: Labels, copies: int, device: str) -> None:
+        self.images, self.copies = len(labels), copies
+        self.pool = len(kernel) - copies * len(labels)
+        ridge = np.concatenate([np.full(self.pool, POOL_RIDGE, np.float32), np.tile(ridges(labels), copies)])
+        self.precision = inverse(kernel + np.diag(ridge), device)
+        self.given = np.tile(targets(labels), (copies, 1))
+
+    def coefficients(self, guessed: np.ndarray) -> np.ndarray:
+        return np.asarray(self.precision @ np.vstack([guessed, self.given]))
+
+    def rows_of(self, images: np.ndarray) -> np.ndarray:
+        return np.asarray(self.pool + images + self.images * np.arange(self.copies)[:, None]).ravel()
+
+    def held_out(self, guessed: np.ndarray, images: np.ndarray) -> np.ndarray:
+        rows = self.rows_of(images)
+        residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.coefficients(guessed)[rows])
+        return np.asarray(self.given[images] - residuals[: len(images)])
+
+    def pool_equations(self, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(A, b) such that the pool's coefficients are `A @ guessed + b`, with `left_out` images removed."""
+        rows, top = self.rows_of(left_out), self.precision[: self.pool]
+        if len(rows):
+            block = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.precision[rows])
+            top = top - top[:, rows] @ block
+            top[:, rows] = 0
+        return np.ascontiguousarray(top[:, : self.pool]), top[:, self.pool :] @ self.given
+
+
+def guess_labels(systems: Sequence[PoolSystem], weights: Sequence[float], left_out: np.ndarray) -> np.ndarray:
+    """Centred soft labels for the pool, (pool, classes), that owe nothing to the `left_out` images."""
+    members = [
+        (weight, *each.pool_equations(left_out)) for each, weight in zip(systems, weights, strict=True)
+    ]
+    logits = sum(-weight * np.linalg.solve(matrix, offset) for weight, matrix, offset in members)
+    for _ in range(ROUNDS):
+        guessed = _soft_labels(np.asarray(logits))
+        from_the_others = sum(
+            weight * (guessed - (matrix @ guessed + offset) / np.diag(matrix)[:, None])
+            for weight, matrix, offset in members
+        )
+        logits = (logits + from_the_others) / 2
+    return _soft_labels(np.asarray(logits))
+
+
+def _soft_labels(logits: np.ndarray) -> np.ndarray:
+    classes = logits.shape[1]
+    lift = np.zeros(classes)
+    for _ in range(10):
+        shares = classes * softmax(logits + lift).mean(axis=0)
+        lift = (lift - LEAN_TO_BALANCE * np.log(shares + 0.01)) / 2
+    return np.asarray(softmax(BOLDNESS * (logits + lift)) - 1 / classes, np.float32)
