@@ -1,0 +1,119 @@
+"""Fits one configuration on one draw and measures it, keeping each result so that a benchmark can resume."""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import peer
+from draws import ImageSet, labels_of
+
+from handful.images import collect_images, iter_items
+from handful.prediction import assess_items
+from handful.recipes import Recipe
+from handful.training import train
+
+RECIPES = {
+    "normal": Recipe(),
+    "fast": Recipe(effort="fast"),
+    "best": Recipe(effort="best"),
+    "no-pretrained": Recipe(pretrained=False),
+    "unlabelled": Recipe(),
+}
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("data", type=Path, help="a folder of sets, each with train/ and test/")
+    options.add_argument("--sets", nargs="+", help="default: all")
+    options.add_argument("--draws", type=int, default=3)
+    options.add_argument(
+        "--keep", type=Path, help="a folder for finished runs; empty it when the code changes"
+    )
+    return options
+
+
+def parsed(options):
+    values = options.parse_args()
+    values.keep = values.keep or Path(tempfile.mkdtemp(prefix="handful-runs-"))
+    values.sets = ImageSet.all_in(values.data, values.sets)
+    return values
+
+
+def kept(folder, name, measure):
+    file = folder / f"{name}.json"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(measure()))
+    return json.loads(file.read_text())
+
+
+def fit(images, labels, recipe=RECIPES["normal"], pool=()):
+    return train(collect_images(images, labels), recipe, list(iter_items(list(pool)))).model
+
+
+def answers(model, images):
+    return list(assess_items(model, iter_items(images)))
+
+
+def error_of(model, images, labels):
+    """The mean of the classes' error rates."""
+    wrong = np.array([answer.label for answer in answers(model, images)]) != np.array(labels)
+    return float(np.mean([wrong[np.array(labels) == name].mean() for name in set(labels)]))
+
+
+def _scores(probabilities, truth):
+    wrong = probabilities.argmax(axis=1) != truth
+    return {
+        "error": wrong.mean(),
+        "confidence": probabilities.max(axis=1).mean(),
+        "brier": np.square(probabilities - np.eye(probabilities.shape[1])[truth]).sum(axis=1).mean(),
+    }
+
+
+def _measure(image_set, method, per_class, number):
+    (files, pool), test = image_set.draw(per_class, number), image_set.test()
+    images, test_images = image_set.images(files), image_set.images(test)
+    truth = np.unique(labels_of(test), return_inverse=True)[1]
+    if method == "baseline":
+        return _scores(
+            peer.probabilities(peer.embed(images), labels_of(files), peer.embed(test_images)), truth
+        )
+
+    pool = image_set.images(pool) if method == "unlabelled" else []
+    model = fit(images, labels_of(files), RECIPES[method], pool)
+    given = answers(model, test_images)
+    probabilities = np.array([answer.probabilities for answer in given])
+    statuses = np.array([answer.status for answer in given])
+    wrong = probabilities.argmax(axis=1) != truth
+    return _scores(probabilities, truth) | {
+        "stated": msgspec.to_builtins(model.error),
+        "images": len(files),
+        "unfamiliar": np.mean(statuses == "unfamiliar"),
+        "unsure": np.mean(statuses == "unsure"),
+        "unsure and wrong": np.mean((statuses == "unsure") & wrong),
+        "unfamiliar and wrong": np.mean((statuses == "unfamiliar") & wrong),
+        "shares": model.shares,
+    }
+
+
+def runs(options, image_set, method, per_class):
+    """The figures of each draw."""
+    return [
+        kept(
+            options.keep,
+            f"{image_set.name}-{method}-{per_class}-{number}",
+            lambda number=number: _measure(image_set, method, per_class, number),
+        )
+        for number in range(options.draws)
+    ]
+
+
+def mean(results, key):
+    return float(np.mean([result[key] for result in results]))
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
