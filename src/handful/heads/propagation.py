@@ -16,6 +16,7 @@ from handful.heads.stacking import softmax
 POOL_RIDGE = 0.1  # guessed labels are fitted less closely than given ones
 ROUNDS = 15
 BOLDNESS = 1.2  # multiplies the logits
+LEAST_CERTAINTY = 0.75  # on average, from chance (0) to 1; fainter guesses would drown the real labels
 # Lifts the classes that are guessed rarely. Full balance would wreck a pool that is not balanced.
 LEAN_TO_BALANCE = 0.85
 
@@ -69,6 +70,10 @@ def guess_labels(systems: Sequence[PoolSystem], weights: Sequence[float], left_o
 
 def _soft_labels(logits: np.ndarray) -> np.ndarray:
     classes = logits.shape[1]
+    for _ in range(30):
+        if softmax(BOLDNESS * logits).max(axis=1).mean() >= LEAST_CERTAINTY + (1 - LEAST_CERTAINTY) / classes:
+            break
+        logits = 1.15 * logits
     lift = np.zeros(classes)
     for _ in range(10):
         shares = classes * softmax(logits + lift).mean(axis=0)
