@@ -51,7 +51,7 @@ def orientation_grid(grey: np.ndarray, cell: int = 8, blur: float = 1.0) -> np.n
     """
     smooth = cv2.GaussianBlur(grey, (0, 0), blur)
     right, down = cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1)
-    root = np.sqrt(cv2.magnitude(right, down)) + np.float32(1e-6)
+    root = np.sqrt(np.sqrt(right * right + down * down)) + np.float32(1e-6)
     energy = _UNIT_VECTORS.T @ np.stack([right / root, down / root]).reshape(2, -1)
     np.maximum(energy, 0, out=energy)
     energy *= energy
