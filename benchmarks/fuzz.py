@@ -8,8 +8,10 @@ decoder's exception into a message. A new target is a pair of functions and one 
 """
 
 import argparse
+import functools
 import gzip
 import hashlib
+import json
 import random
 import re
 import struct
@@ -24,13 +26,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
+import safetensors.numpy
 
+from handful import storage
+from handful.autoencoders.spec import EncoderSpec
 from handful.errors import InputError
+from handful.images import collect_images
 from handful.images.formats import phoenix
 from handful.images.formats.idx import idx_axes, read_idx
+from handful.recipes import Recipe
+from handful.training import train
+from handful.trust.error import verdict
 
-MEMORY_BYTES = 32 * 2**20  # the seeds are a few kilobytes at most
+MEMORY_BYTES = 32 * 2**20  # the seeds are under a megabyte
 AWKWARD_TEXT = [
     b"",
     b"0",
@@ -104,7 +114,47 @@ def parse_idx(path: Path) -> None:
     assert values.tobytes() == (data if data[0] == 0 else gzip.decompress(data))[4 + 4 * axes :]
 
 
+def model_seeds() -> list[bytes]:
+    images = np.random.default_rng(0).integers(0, 256, (4, 8, 8), np.uint8)
+    spec = EncoderSpec("plain", hidden=(2,), max_steps=20)
+    seeds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for recipe in (Recipe(pretrained=False), Recipe(features="pixels", size=2, encoder=spec)):
+            storage.save_model(train(collect_images(images, "aabb"), recipe).model, Path(folder, "seed"))
+            seeds.append(Path(folder, "seed").read_bytes())
+    return seeds
+
+
+def parse_model(path: Path) -> None:
+    model = storage.load_model(path)
+    assert len(model.classes) == len(model.values) == len(model.counts)
+    assert (
+        model.recipe.describe() and model.preparation.describe() and verdict(model.error, len(model.classes))
+    )
+
+
+def damage_description(data: bytes) -> bytes:
+    """Random damage seldom passes the checksum, so damage a sound file's description and sign that."""
+    rng = random.Random(data)
+    description, arrays = rng.choice(sound_models())
+    try:
+        return storage.pack(mutate(description, rng), arrays)
+    except UnicodeDecodeError:
+        return data
+
+
+@functools.cache
+def sound_models() -> list[tuple[bytes, dict[str, np.ndarray]]]:
+    models = []
+    for seed in model_seeds():
+        header = json.loads(seed[8 : 8 + int.from_bytes(seed[:8], "little")])
+        envelope = msgspec.json.decode(header["__metadata__"][storage.KEY], type=storage.Envelope)
+        models.append((bytes(envelope.model), safetensors.numpy.load(seed)))
+    return models
+
+
 TARGETS = {
+    "model": Target(model_seeds, parse_model, damage_description),
     "phoenix": Target(phoenix_seeds, parse_phoenix, mend_phoenix_length),
     "idx": Target(idx_seeds, parse_idx, lambda data: gzip.compress(data, mtime=0)),
 }

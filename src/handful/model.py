@@ -5,6 +5,7 @@ import numpy as np
 
 from handful.extraction import SKETCH, Extractor, Features, single_view
 from handful.features.shape import SHAPE_VIEWS
+from handful.features.views import FIXED_VIEWS
 from handful.heads.fusion import FusionHead
 from handful.preparation import Preparation
 from handful.recipes import Recipe
@@ -30,6 +31,14 @@ class Model(msgspec.Struct, frozen=True):
     error: ErrorEstimate
     shares: dict[str, float]  # how much each view counted, under the names that users see
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
+
+    def __post_init__(self) -> None:
+        counts = {len(self.classes), len(self.values), len(self.counts)}
+        if self.fusion is not None:
+            counts |= {self.fusion.bias.size, *(t.coefficients.shape[1] for t in self.fusion.terms.values())}
+        one_head = (self.fusion is None) != (self.single_view is None)
+        if len(counts) > 1 or not one_head or not set(self.extractor.fixed) <= FIXED_VIEWS.keys():
+            raise ValueError("The parts of the model do not fit together.")
 
     def logits(self, features: Features) -> np.ndarray:
         if self.fusion is not None:

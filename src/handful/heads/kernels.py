@@ -44,6 +44,11 @@ class KernelTerm(msgspec.Struct, frozen=True, dict=True):
     centres: np.ndarray  # float16 (m, values), of unit length
     coefficients: np.ndarray  # (m, classes)
 
+    def __post_init__(self) -> None:
+        shapes = self.similarity.mean.shape, self.similarity.scale.shape, self.centres.shape[1:]
+        if len(set(shapes)) > 1 or self.coefficients.shape[:-1] != self.centres.shape[:1]:
+            raise ValueError("The arrays of a kernel term do not fit together.")
+
     @cached_property
     def _centres(self) -> np.ndarray:
         return self.centres.astype(np.float32)
