@@ -1,0 +1,131 @@
+import pickle
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from handful import ImageClassifier, InputError, load
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(no better than guessing|too few)")
+
+
+def plain(**options):
+    return ImageClassifier(pretrained=False, **options)
+
+
+def test_ten_digits_are_learned_from_ten_images_each_and_the_error_is_stated(take_digits):
+    model = plain().fit(*take_digits(dict.fromkeys(range(10), 10)))
+    images, labels = take_digits(dict.fromkeys(range(10), 40), skip=10)
+    error = 1 - model.score(images, labels)
+    assert error < 0.06 and model.error_.low <= error <= model.error_.high
+    assert model.predict_proba(images).max(axis=1).mean() == pytest.approx(1 - error, abs=0.06)
+    assert sum(model.view_weights_.values()) == pytest.approx(1)
+    assert np.mean([each.status == "unfamiliar" for each in model.assess(images)]) < 0.08
+
+
+def test_paths_arrays_and_pil_images_give_one_answer_alone_or_in_a_batch(digit_model, digit_folders):
+    model, paths = load(digit_model), sorted(digit_folders.glob("test/*/*"))
+    expected = model.predict_proba(paths)
+    pictures = [Image.open(path).copy() for path in paths]
+    for same in (
+        digit_folders / "test",
+        pictures,
+        np.stack(pictures),
+        [each.convert("RGB") for each in pictures],
+    ):
+        np.testing.assert_allclose(model.predict_proba(same), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        np.vstack([model.predict_proba([path]) for path in paths]), expected, atol=1e-5
+    )
+
+
+def test_another_kind_of_picture_is_unfamiliar(digit_model):
+    noise = np.random.default_rng(0).integers(0, 256, (5, 40, 40), np.uint8)
+    assert {each.status for each in load(digit_model).assess(noise)} == {"unfamiliar"}
+
+
+def test_a_class_of_one_image_is_predicted_and_said_to_be_untested(take_digits):
+    model = plain().fit(*take_digits({0: 1, 1: 10, 7: 10}))
+    assert np.mean(model.predict(take_digits({0: 30}, skip=5)[0]) == 0) > 0.8
+    assert model.error_.high > 1 / 3 and any("leaves out '0'" in note for note in model.notes_)
+
+
+def test_one_image_in_every_class_gives_labels_but_no_estimate(take_digits):
+    with pytest.warns(UserWarning, match="too few"):
+        model = plain().fit(*take_digits({0: 1, 1: 1}))
+    images, labels = take_digits({0: 10, 1: 10}, skip=1)
+    assert model.score(images, labels) > 0.7 and model.error_.estimate is None
+    assert "ok" not in {each.status for each in model.assess(images)}
+
+
+def test_a_class_of_3_against_150_is_predicted(take_digits):
+    model = plain(effort="fast").fit(*take_digits({3: 3, 8: 150}))
+    assert np.mean(model.predict(take_digits({3: 50}, skip=3)[0]) == 3) > 0.7
+
+
+def test_repeats_and_groups_cannot_flatter_the_estimate(take_digits):
+    images = take_digits({5: 20})[0]
+    labels = np.arange(20) % 2
+    assert plain().fit(np.tile(images, (2, 1, 1)), np.tile(labels, 2)).error_.estimate > 0.25
+
+    random = np.random.default_rng(0)
+    tints = random.integers(20, 200, (20, 1, 1, 3))
+    photos = (tints.repeat(3, axis=0) + random.integers(0, 40, (60, 16, 16, 3))).astype(np.uint8)
+    alone, grouped = (plain().fit(photos, labels.repeat(3), groups) for groups in (None, np.arange(60) // 3))
+    assert alone.error_.estimate < 0.1 and grouped.error_.estimate > 0.25
+
+
+def test_every_band_is_used():
+    random = np.random.default_rng(0)
+    images, labels = random.integers(0, 150, (24, 16, 16, 13), np.uint8), np.arange(24) % 2
+    images[labels == 1, :, :, 11] += 60
+    model = plain().fit(images[:12], labels[:12])
+    assert model.score(images[12:], labels[12:]) == 1
+    assert "13" in model.assess([images[0, :, :, :3]])[0].note
+
+
+def test_flat_and_tiny_images_give_finite_probabilities():
+    images = [
+        np.full(shape, level, np.uint8) for level in (10, 200) for shape in ((1, 1), (20, 2000), (9, 9))
+    ]
+    model = plain().fit(images, [0, 0, 0, 1, 1, 1])
+    assert np.isfinite(model.predict_proba(images)).all()
+    assert model.predict(images).tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_unlabelled_images_are_used_once_each(take_digits):
+    images, labels = take_digits({3: 3, 5: 3, 8: 3})
+    pool = take_digits({3: 60, 5: 30, 8: 15}, skip=3)[0]
+    model = plain().fit(images, labels, unlabelled=np.concatenate([pool, pool[:5], images]))
+    assert "Unlabelled images used: 105." in model.notes_
+    test = take_digits({3: 80, 5: 80, 8: 80}, skip=70)
+    assert model.score(*test) > plain().fit(images, labels).score(*test)
+
+
+def test_scikit_learns_tools_work(take_digits):
+    images, labels = take_digits({0: 6, 1: 6})
+    assert cross_val_score(plain(), images, labels, cv=2).min() > 0.8
+    pipeline = make_pipeline(FunctionTransformer(np.invert), ImageClassifier(features="pixels"))
+    search = GridSearchCV(pipeline, {"imageclassifier__size": [1, 8]}, cv=2).fit(images, labels)
+    assert search.best_params_ == {"imageclassifier__size": 8}
+    assert pickle.loads(pickle.dumps(search)).predict(images).tolist() == labels.tolist()
+    with pytest.raises(NotFittedError):
+        clone(search.best_estimator_[-1]).predict(images)
+
+
+def test_bad_input_gets_a_clear_error(take_digits, digit_model, tmp_path):
+    images, labels = take_digits({0: 3, 1: 3})
+    for call, cause in (
+        (lambda: plain().fit(images), "Give labels"),
+        (lambda: plain().fit(images, labels[:4]), "6 images but 4 labels"),
+        (lambda: plain().fit(images, [1] * 6), "at least two classes"),
+        (lambda: plain(effort="hard").fit(images, labels), "effort"),
+        (lambda: load(digit_model).predict([tmp_path / "gone.png"]), "gone.png"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            call()
