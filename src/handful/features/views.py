@@ -23,6 +23,7 @@ class FixedView:
 FIXED_VIEWS = {
     "pixels": FixedView("pixels:pixels", default_size=32),
     "smooth-pixels": FixedView("pixels:smooth_pixels", default_size=32),
+    "centred-pixels": FixedView("centred:centred_pixels", default_size=32),
     "levels": FixedView("pixels:band_levels"),
     "hog": FixedView("shape:hog", default_size=64),
     "scene": FixedView("scene_views:whole", version=1),
