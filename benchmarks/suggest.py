@@ -1,6 +1,6 @@
 """Simulates labelling with `suggest` in rounds of 20, against labelling at random.
 
-    python benchmarks/suggest.py DATA [--sets NAME...] [--runs 8]
+    python benchmarks/suggest.py DATA [--sets NAME...] [--runs 10]
 
 Each run's pool is a random nine tenths of the last 40 training images of each class. Every step is the
 product's own: `propose`, `train` with the default recipe, and `evaluate` on the set's test images.
@@ -76,7 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=["digits", "eurosat", "plankton", "scenes"])
-    parser.add_argument("--runs", type=int, default=8)
+    parser.add_argument("--runs", type=int, default=10)
     arguments = parser.parse_args()
 
     together = defaultdict(list)

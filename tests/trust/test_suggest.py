@@ -130,15 +130,18 @@ def test_bad_usage_writes_nothing(pool, words):
     assert [path.name for path in Path().iterdir()] == ["pool"]
 
 
-def test_python_takes_arrays_and_a_classifier(digits, tmp_path):
+@pytest.mark.parametrize("features", [None, "pixels"])
+def test_python_takes_arrays_and_a_classifier(digits, tmp_path, features):
     images, labels = digits
-    model = handful.ImageClassifier(pretrained=False).fit(images[:20], labels[:20])
+    model = handful.ImageClassifier(pretrained=False, features=features).fit(images[:20], labels[:20])
     chosen = handful.suggest(images, model, n=8)
     assert len({each.index for each in chosen} - set(range(20))) == 8
     with pytest.raises(handful.InputError, match="labelled already"):
         handful.suggest(images[:20], model)
     with pytest.raises(handful.InputError, match="own settings"):
         handful.suggest(images, model, crop=4)
+    with pytest.raises(handful.InputError, match="--backbone"):
+        handful.suggest(images, model, backbone="resnet18")
     with pytest.raises(handful.InputError, match="only files"):
         handful.suggest(images, model, output=tmp_path / "next.csv")
     assert not list(tmp_path.iterdir())

@@ -1,6 +1,7 @@
 """Says which images of a pool are most worth labelling, as a table to fill in and a page of thumbnails."""
 
 import os
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count as count_from
@@ -80,6 +81,8 @@ def suggest(
     output : path, optional
         A new .csv or .xlsx table to write, with a page of thumbnails beside it. Give the filled-in table
         to `fit`: its `reason` column keeps the error estimate honest.
+    pretrained, backbone, crop, bands, random_state, device : optional
+        As for `ImageClassifier`. A model brings its own settings for the first four.
 
     Returns
     -------
@@ -103,10 +106,14 @@ def suggest(
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)
-        fitted, machine = model._model, machine if backbone else Machine(device, model._machine().backbone)
+        fitted = model._model
+        if backbone is None and (local_copy := model._machine().local_copy):
+            machine = Machine(device, str(local_copy))
     proposal = propose(pool, fitted, n, recipe, machine)
     if output is not None:
         write_proposal(proposal, Path(output))
+    for name, cause in proposal.unreadable:
+        warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
     return proposal.suggestions
 
 
@@ -116,6 +123,8 @@ def propose(pool: Any, model: Model | None, count: int, recipe: Recipe, machine:
         raise InputError(f"-n must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}.")
     if model is not None and recipe != Recipe(seed=recipe.seed):
         raise InputError("--no-pretrained, --crop and --bands do not apply: the model has its own settings.")
+    if model is not None and machine.backbone and not (machine.local_copy and model.extractor.backbones):
+        raise InputError("With a model, --backbone can only be a folder with a copy of the model's own.")
     if hasattr(pool, "__next__"):
         pool = list(pool)
     everything, labelled = list(iter_items(pool)), _labelled_in_tables(pool)
@@ -169,7 +178,7 @@ def pick(
         choices = choose(general_likeness(features), np.ones(len(rows)), candidates, count, seed, covered)
         return [(row, None, RANDOM if at_random else TYPICAL) for row, at_random in choices]
 
-    probabilities, strangeness = model.probabilities(features), model.strangeness(features)
+    probabilities, strangeness = model.judge(features)
     kernel, doubt = Likeness.of(model, features, rows).kernel, doubt_of(probabilities, strangeness)
     picks: list[tuple[int, str | None, str]] = []
     for row, at_random in choose(kernel, doubt, candidates, count, seed, covered):
