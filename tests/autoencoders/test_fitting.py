@@ -28,6 +28,14 @@ def test_defaults_learn_and_stop_on_a_plateau(kind, rows):
     assert history(encoder).steps[-1] < spec.max_steps
 
 
+def test_a_default_rate_that_is_too_high_is_lowered(monkeypatch):
+    with pytest.raises(TrainingError):
+        fit_encoder(EncoderSpec("dae", learning_rate=0.5), X[:10])
+    monkeypatch.setattr("handful.autoencoders.models.plain.Plain.learning_rate", 0.5)
+    losses = history(fit_encoder(EncoderSpec("dae"), X[:10])).reconstruction
+    assert losses[-1] < 0.8 * losses[0]
+
+
 def test_steps_do_not_grow_with_the_rows():
     encoder = fit_encoder(EncoderSpec("dae", hidden=(16,)), np.tile(X, (34, 1)))
     assert history(encoder).steps[-1] < 3000

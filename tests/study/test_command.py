@@ -82,7 +82,7 @@ def test_a_plan_gives_tables_and_a_page(run, tmp_path):
     assert all(row["held_out_loss"] for row in runs if row["method"] == "columns")
     assert "draws of 1,500 images are left out" in result.stderr
     assert "&lt;b&gt;Mine" in page
-    for part in ("chosen on the test images", "failed in 2 of 2", "against hidden size", "strongest filters"):
+    for part in ("chosen on the test images", "failed in 2 of 2", "against hidden size", "Filters, from"):
         assert part in page
 
 

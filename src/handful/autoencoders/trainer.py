@@ -18,6 +18,7 @@ CHECK_EVERY = 25
 MONITORED_ROWS = 256
 WARM_UP_STEPS = 10
 WIDE = 400
+RATE_SHARES = (1, 1 / 4, 1 / 16)
 LONGEST_PATIENCE = 16
 # Below this many weights a product is too small for bfloat16 to repay its casts.
 FEWEST_WEIGHTS_TO_NARROW = 1 << 14
@@ -29,7 +30,30 @@ def train_layers(
     """Train one layer per spec, in lockstep. The specs differ at most in their penalty weights.
 
     `inputs` holds float32 matrices in [0, 1]: one for each spec, or a single one that they share.
+    If the default learning rate proves too high for them, they start again at a lower one.
     """
+    for rate_share in RATE_SHARES:
+        layers = _train(specs, hidden, inputs, seed, device, rate_share)
+        if specs[0].learning_rate or not any(_has_overshot(layer) for layer in layers):
+            break
+    return layers
+
+
+def _has_overshot(layer: Layer) -> bool:
+    """Whether the objective ended by giving back more than half of its fall, and more than mere noise."""
+    objective = layer.history.objective
+    given_back = objective[-1] - objective.min()
+    return not given_back <= max((objective[0] - objective.min()) / 2, 0.002 * layer.weights.shape[1])
+
+
+def _train(
+    specs: Sequence[EncoderSpec],
+    hidden: int,
+    inputs: Sequence[np.ndarray],
+    seed: int,
+    device: str,
+    rate_share: float,
+) -> list[Layer]:
     spec = specs[0]
     random = np.random.default_rng(seed)
     rows = torch.from_numpy(inputs[0] if len(inputs) == 1 else np.concatenate(inputs)).to(device)
@@ -61,7 +85,7 @@ def train_layers(
     with task(f"Training {hidden} hidden units", None) as advance:
         while step < last_step:
             pace = min(1, (step + 1) / WARM_UP_STEPS, (last_step - step) / (last_step - cooling_from))
-            optimiser.step(model.gradients(network, next(batches), noise), pace * rate)
+            optimiser.step(model.gradients(network, next(batches), noise), pace * rate_share * rate)
             step += 1
             if step % CHECK_EVERY == 0 or step == last_step:
                 check(step)

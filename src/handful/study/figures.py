@@ -49,7 +49,7 @@ def diagnostics(outcome: Outcome, cells: Sequence[Cell]) -> Captioned:
         alike = {name: each for name, each in portraits.items() if views[name] == view}
         first = next(iter(alike))
         filters = {name: np.array(each.filters) for name, each in alike.items()}
-        yield "The strongest filters", plots.plot_filters(filters, outcome.shapes[first])
+        yield "Filters, from the strongest to the median", plots.plot_filters(filters, outcome.shapes[first])
         decoded = {name: np.array(each.reconstructions) for name, each in alike.items()}
         originals = np.array(alike[first].originals)
         yield "Reconstructions", plots.plot_reconstructions(originals, decoded, outcome.shapes[first])

@@ -151,18 +151,23 @@ def steps_to_converge(history: History) -> float:
 
 
 def _portrait(encoder: Encoder, X: np.ndarray, history: History) -> Portrait:
-    rows = X[np.linspace(0, len(X) - 1, min(PORTRAYED_ROWS, len(X))).astype(int)]
+    rows = _evenly_spaced(X)
+    filters = diagnostics.filters(encoder)
     energy = diagnostics.energy_condition(encoder, X[:: len(X) // 200 + 1])
     return Portrait(
         spectrum=diagnostics.jacobian_spectrum(encoder, rows).tolist(),
         contraction=diagnostics.contraction_ratios(encoder, rows, RADII).tolist(),
         energy=(energy.linear_decoder.ravel().tolist(), energy.sigmoid_decoder.ravel().tolist()),
-        filters=_rounded(diagnostics.filters(encoder)[:PORTRAYED_ROWS]),
+        filters=_rounded(_evenly_spaced(filters[: len(filters) // 2 + 1])),
         originals=_rounded(rows),
         reconstructions=_rounded(diagnostics.reconstructions(encoder, rows)),
         steps=history.steps.tolist(),
         losses=history.reconstruction.tolist(),
     )
+
+
+def _evenly_spaced(rows: np.ndarray) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(PORTRAYED_ROWS, len(rows))).astype(int)]
 
 
 def _rounded(pictures: np.ndarray) -> list[list[float]]:
