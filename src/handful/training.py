@@ -12,7 +12,7 @@ from handful.examples import Examples, LabelValue, labelled_rows, read_examples,
 from handful.extraction import Extractor, Features, Machine, observe, single_view, single_view_extractor
 from handful.heads.fusing import fit_fusion
 from handful.heads.fusion import FusionHead
-from handful.heads.labels import MOST_FOLDS, Labels
+from handful.heads.labels import Labels
 from handful.images import Collection, Item
 from handful.model import SCENE_PARTS, Model, view_values
 from handful.preparation import Preparation, learn_preparation
@@ -21,8 +21,6 @@ from handful.single_view import SingleViewHead, fit_on_encoder, fit_single_view
 from handful.trust.calibration import calibrate
 from handful.trust.familiarity import learn_familiarity
 from handful.trust.suggest_bias import fair_error
-
-TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,7 @@ def train(
         notes.append(f"This recipe learns from labelled images only; left out without a label: {len(spare)}.")
 
     features = examples.observed.features
-    folds = MOST_FOLDS if len(examples.items) <= TEN_FOLD_IMAGES else 5
-    labels = Labels.dealt(examples.classes, examples.groups, recipe.seed, folds)
+    labels = Labels.dealt(examples.classes, examples.groups, recipe.seed)
     head: FusionHead | SingleViewHead
     if recipe.features is None:
         copies = fusion_recipe.observe_copies(examples.items, recipe, preparation, extractor, machine)

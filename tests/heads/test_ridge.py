@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from handful.heads.labels import Labels
 from handful.heads.mixing import evidence_loss, held_out_loss, learn_mix
 from handful.heads.propagation import PoolSystem, guess_labels
-from handful.heads.ridge import ridges, solve_exactly, solve_low_rank, targets
+from handful.heads.ridge import ExactFit, ridges, solve_low_rank, targets
 
 CLASSES = np.repeat([0, 1, 2], [6, 9, 12])
 LABELS = Labels.dealt(CLASSES, np.arange(27) // 2, seed=0, most_folds=4)
@@ -22,13 +22,13 @@ def kernel_of(rows):
     return rbf_kernel(rows, gamma=0.1)
 
 
-@pytest.mark.parametrize("copies", [1, 3])
-def test_held_out_scores_equal_a_refit_without_the_fold_and_its_copies(copies):
+@pytest.mark.parametrize(("copies", "absent"), [(1, None), (3, None), (3, 1)])
+def test_held_out_scores_equal_a_refit_without_the_fold_and_its_copies(copies, absent):
     kernel = kernel_of(points(copies))
-    held_out = solve_exactly(kernel, LABELS).held_out
+    held_out = ExactFit(kernel, LABELS).held_out(None if absent is None else LABELS.fold_rows[absent])
     wanted, weights = np.tile(targets(LABELS), (copies, 1)), np.tile(1 / ridges(LABELS), copies)
     for fold, images in enumerate(LABELS.fold_rows):
-        rest = np.flatnonzero(np.tile(LABELS.folds, copies) != fold)
+        rest = np.flatnonzero(~np.isin(np.tile(LABELS.folds, copies), [fold, absent]))
         oracle = KernelRidge(kernel="precomputed").fit(
             kernel[np.ix_(rest, rest)], wanted[rest], weights[rest]
         )
@@ -37,8 +37,8 @@ def test_held_out_scores_equal_a_refit_without_the_fold_and_its_copies(copies):
 
 def test_the_low_rank_fit_is_exact_when_every_row_is_a_landmark():
     kernel = kernel_of(points(2)).astype(np.float32)
-    exact, low_rank = solve_exactly(kernel, LABELS), solve_low_rank(kernel.__getitem__, kernel, LABELS, 2)
-    np.testing.assert_allclose(low_rank.held_out, exact.held_out, atol=0.01)
+    exact, low_rank = ExactFit(kernel, LABELS), solve_low_rank(kernel.__getitem__, kernel, LABELS, 2)
+    np.testing.assert_allclose(low_rank.held_out, exact.held_out(), atol=0.01)
     np.testing.assert_allclose(kernel @ low_rank.coefficients, kernel @ exact.coefficients, atol=0.01)
 
 

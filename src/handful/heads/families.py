@@ -8,7 +8,7 @@ import numpy as np
 from handful.heads.kernels import Similarity
 from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
-from handful.heads.ridge import solve_exactly, solve_low_rank
+from handful.heads.ridge import ExactFit, solve_low_rank
 
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
@@ -37,7 +37,7 @@ class Member:
     copies: int
     coefficients: np.ndarray  # for the labelled rows of its copies, or the landmarks
     held_out: np.ndarray  # (n, classes)
-    nested: list[np.ndarray]  # for each fold: `held_out` under a mix that never saw that fold's labels
+    nested: list[np.ndarray]  # for each fold: `held_out` from a mix and a fit that never saw that fold
 
     def kernel_with_pool(self, device: str) -> np.ndarray:
         rows = self.pool + len(self.coefficients)
@@ -101,15 +101,27 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
     centres = {name: values.astype(np.float16) for name, values in points.items()}
     pool = max(map(len, family.pool.values()), default=0)
 
-    nests = np.unique(labels.folds).tolist() if len(family.views) > 1 and n <= NESTED_IMAGES else []
+    nests = labels.fold_rows if n <= NESTED_IMAGES else []
     members = []
     for criterion in family.criteria:
-        mixes = [mix_without(fold, criterion) for fold in (-1, *nests)]
-        mixed = [np.tensordot(weights.astype(np.float32), kernels, 1) for weights in mixes]
+        whole_mix = mix_without(-1, criterion)
+        fold_mixes = [mix_without(labels.folds[rows[0]], criterion) for rows in nests]
         for copies in family.copy_counts:
-            whole, *nested = (solve_exactly(k[: n * copies, : n * copies], labels, device) for k in mixed)
-            held_out = [each.held_out for each in nested]
-            members.append(Member(similarities, centres, pool, named(mixes[0]), copies, *whole, held_out))
+
+            def fitted(weights: np.ndarray, rows: int = n * copies) -> ExactFit:
+                return ExactFit(
+                    np.einsum("v,vij->ij", weights.astype(np.float32), kernels[:, :rows, :rows]),
+                    labels,
+                    device,
+                )
+
+            whole = fitted(whole_mix)
+            nested = [
+                (whole if len(kernels) == 1 else fitted(weights)).held_out(absent)
+                for weights, absent in zip(fold_mixes, nests, strict=True)
+            ]
+            solution = whole.coefficients, whole.held_out()
+            members.append(Member(similarities, centres, pool, named(whole_mix), copies, *solution, nested))
     return members
 
 

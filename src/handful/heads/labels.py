@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-MOST_FOLDS = 10
+TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Labels:
 
     @classmethod
     def dealt(
-        cls, classes: np.ndarray, groups: np.ndarray, seed: int, most_folds: int = MOST_FOLDS
+        cls, classes: np.ndarray, groups: np.ndarray, seed: int, most_folds: int | None = None
     ) -> "Labels":
         """Deal groups into folds so that each fold takes about as many images from every class.
 
@@ -27,7 +27,7 @@ class Labels:
         groups = np.unique(groups, return_inverse=True)[1]
         members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
         order = np.random.default_rng(seed).permutation(len(members))
-        load = np.zeros((most_folds, class_count))
+        load = np.zeros((most_folds or (10 if len(classes) <= TEN_FOLD_IMAGES else 5), class_count))
         fold_of = np.empty(len(members), int)
         for group in sorted(order, key=lambda group: -len(members[group])):
             fold_of[group] = load[:, members[group]].sum(axis=1).argmin()

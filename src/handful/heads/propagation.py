@@ -10,7 +10,7 @@ import numpy as np
 
 from handful.devices import inverse
 from handful.heads.labels import Labels
-from handful.heads.ridge import ridges, targets
+from handful.heads.ridge import copy_rows, ridges, targets
 from handful.heads.stacking import softmax
 
 POOL_RIDGE = 0.1  # guessed labels are fitted less closely than given ones
@@ -35,7 +35,7 @@ class PoolSystem:
         return np.asarray(self.precision @ np.vstack([guessed, self.given]))
 
     def rows_of(self, images: np.ndarray) -> np.ndarray:
-        return np.asarray(self.pool + images + self.images * np.arange(self.copies)[:, None]).ravel()
+        return self.pool + copy_rows(images, self.images, self.copies)
 
     def held_out(self, guessed: np.ndarray, images: np.ndarray) -> np.ndarray:
         rows = self.rows_of(images)

@@ -30,17 +30,29 @@ def ridges(labels: Labels) -> np.ndarray:
     return np.asarray(RIDGE * counts / max(counts.min(), min(5, counts.max())), np.float32)
 
 
-def solve_exactly(kernel: np.ndarray, labels: Labels, device: str = "cpu") -> Solution:
+class ExactFit:
     """With A = (K + ridge)^-1 and a = A t, leaving out the rows F gives them t_F - (A_FF)^-1 a_F."""
-    n, copies = len(labels), len(kernel) // len(labels)
-    wanted = np.tile(targets(labels), (copies, 1))
-    precision = inverse(kernel + np.diag(np.tile(ridges(labels), copies)), device)
-    coefficients = precision @ wanted
-    held_out = wanted[:n].copy()
-    for images in labels.fold_rows:
-        rows = (images + n * np.arange(copies)[:, None]).ravel()
-        held_out[images] -= np.linalg.solve(precision[np.ix_(rows, rows)], coefficients[rows])[: len(images)]
-    return Solution(coefficients, held_out)
+
+    def __init__(self, kernel: np.ndarray, labels: Labels, device: str = "cpu") -> None:
+        self.labels, self.copies = labels, len(kernel) // len(labels)
+        self.wanted = targets(labels)
+        self.precision = inverse(kernel + np.diag(np.tile(ridges(labels), self.copies)), device)
+        self.coefficients = self.precision @ np.tile(self.wanted, (self.copies, 1))
+
+    def held_out(self, absent: np.ndarray | None = None) -> np.ndarray:
+        """(n, classes) Each image's scores without its own fold, and without the `absent` images too."""
+        scores = self.wanted.copy()
+        for images in self.labels.fold_rows:
+            gone = images if absent is None else np.concatenate([images, np.setdiff1d(absent, images)])
+            rows = copy_rows(gone, len(self.labels), self.copies)
+            residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.coefficients[rows])
+            scores[images] -= residuals[: len(images)]
+        return scores
+
+
+def copy_rows(images: np.ndarray, image_count: int, copies: int) -> np.ndarray:
+    """The rows of `images` and of all their copies."""
+    return np.ravel(images + image_count * np.arange(copies)[:, None])
 
 
 def solve_low_rank(
@@ -60,7 +72,7 @@ def solve_low_rank(
     moments = np.zeros((len(grams), size, labels.class_count))
     embedded = np.empty((n, size), np.float16)
     for gram, moment, images in zip(grams, moments, labels.fold_rows, strict=True):
-        rows = (images + n * np.arange(copies)[:, None]).ravel()
+        rows = copy_rows(images, n, copies)
         for block in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)):
             features = inner_products(kernel_to_landmarks(block), whitener, device)
             embedded[block[block < n]] = features[block < n]

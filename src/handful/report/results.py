@@ -8,9 +8,9 @@ import numpy as np
 
 from handful.evaluation import Evaluation
 from handful.examples import Examples
-from handful.heads.labels import MOST_FOLDS, Labels
+from handful.heads.labels import Labels
 from handful.model import Model
-from handful.training import TEN_FOLD_IMAGES, Training
+from handful.training import Training
 from handful.trust.error import ErrorEstimate, balanced_error
 
 MATRIX_CLASSES = 20
@@ -82,8 +82,7 @@ class Results:
     def labels_of(self, rows: np.ndarray) -> Labels:
         """Labels and folds for some rows, with their classes numbered afresh."""
         classes = np.unique(self.truth[rows], return_inverse=True)[1]
-        folds = MOST_FOLDS if len(rows) <= TEN_FOLD_IMAGES else 5
-        return Labels.dealt(classes, self.examples.groups[rows], self.model.recipe.seed, folds)
+        return Labels.dealt(classes, self.examples.groups[rows], self.model.recipe.seed)
 
     def sample(self, rows: np.ndarray, most: int) -> np.ndarray:
         """At most so many of `rows`, spread evenly over the classes."""

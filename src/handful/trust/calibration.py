@@ -30,7 +30,7 @@ def calibrate(held_out: np.ndarray, labels: Labels) -> Calibration:
 
     confidence = softmax(factor * held_out).max(axis=1)
     error = np.average(held_out.argmax(axis=1) != labels.classes, weights=weights)
-    marked = 1.6 * error + 0.03
+    marked = 1.7 * error + 0.035  # enough to hold about two thirds of the mistakes
     if marked >= 1:
         return Calibration(factor, 1.1)
     return Calibration(factor, float(np.quantile(confidence, marked, weights=weights, method="inverted_cdf")))

@@ -8,7 +8,7 @@ import numpy as np
 Z = NormalDist().inv_cdf(0.975)
 LEAST_IMAGES = 6
 # Cross-validated answers share their training images, so they vary more than independent ones would.
-CROSS_VALIDATION_VARIANCE = 1.5
+CROSS_VALIDATION_WIDENING = 1.29
 
 
 class ErrorEstimate(msgspec.Struct, frozen=True):
@@ -46,9 +46,11 @@ def cross_validated_error(
     tested = len(np.unique(classes))
     if len(wrong) < LEAST_IMAGES or tested < 2 or 2 * tested <= class_count:
         return ErrorEstimate()
-    error, share = balanced_error(wrong, classes, groups, CROSS_VALIDATION_VARIANCE), tested / class_count
-    assert error.low is not None and error.high is not None
-    return ErrorEstimate(error.estimate, error.low * share, error.high * share + 1 - share)
+    error, share = balanced_error(wrong, classes, groups), tested / class_count
+    rate = error.estimate
+    assert rate is not None and error.low is not None and error.high is not None
+    low, high = (rate + CROSS_VALIDATION_WIDENING * (end - rate) for end in (error.low, error.high))
+    return ErrorEstimate(rate, max(low, 0.0) * share, min(high, 1.0) * share + 1 - share)
 
 
 def beats_guessing(error: ErrorEstimate, class_count: int) -> bool:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from handful.extraction import SKETCH, TINT, Observed
 from handful.heads.labels import Labels
-from handful.heads.ridge import solve_exactly
+from handful.heads.ridge import ExactFit
 from handful.trust.error import balanced_error, beats_guessing
 
 SAMPLE_IMAGES = 600
@@ -43,7 +43,7 @@ def find_shortcuts(observed: Observed, labels: Labels, device: str = "cpu") -> l
     for cue, kernel in _kernels(observed, rows):
         if kernel.min() == kernel.max():
             continue
-        scores = solve_exactly(KERNEL_SCALE * kernel, sample, device).held_out
+        scores = ExactFit(KERNEL_SCALE * kernel, sample, device).held_out()
         guesses = present[scores[np.ix_(tested, present)].argmax(axis=1)]
         error = balanced_error(guesses != classes, classes, groups, CUE_CAUTION)
         assert error.estimate is not None
