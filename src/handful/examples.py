@@ -62,7 +62,7 @@ def read_examples(
     labels = [str(collection.labels[row]) for row in rows]
     names = tuple(sorted(set(labels), key=values.__getitem__ if values else None))
     index = {name: place for place, name in enumerate(names)}
-    duplicates = find_duplicates(observed.digests, observed.features[SKETCH], observed.features[TINT])
+    duplicates = find_duplicates(observed.digests, observed.features[SKETCH], observed.features[TINT], labels)
     return Examples(
         [collection.items[row] for row in rows],
         names,

@@ -71,7 +71,7 @@ def test_colour_tells_apart_what_is_the_same_in_grey():
 
 
 def test_one_shape_in_many_places_is_no_copy():
-    assert pairs_in([disc((40, 40, 40), (x, y)) for x in range(26, 38, 2) for y in (30, 32, 34)]) == []
+    assert pairs_in([disc((40, 40, 40), (x, y)) for x in range(32, 40, 2) for y in (18, 20, 22)]) == []
 
 
 def test_one_shape_under_fresh_noise_is_no_copy():

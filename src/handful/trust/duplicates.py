@@ -1,6 +1,6 @@
 """Finds images that repeat one another, so that they are left out together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -25,14 +25,30 @@ class Duplicate(NamedTuple):
     exact: bool
 
 
-def find_duplicates(digests: np.ndarray, sketches: np.ndarray, tints: np.ndarray) -> list[Duplicate]:
+def find_duplicates(
+    digests: np.ndarray, sketches: np.ndarray, tints: np.ndarray, labels: Sequence[object] | None = None
+) -> list[Duplicate]:
     """Pairs of rows that show the same picture, enough of them to connect each set of repeats.
 
-    A near duplicate is a copy that was re-encoded, resized, slightly brightened or slightly cropped.
+    A near duplicate is a copy that was re-encoded, resized, slightly brightened or slightly cropped. It may
+    also be mirrored or turned by right angles, but only among equal `labels`: a mirror can change the class.
     """
     _, firsts, kinds = np.unique(digests, axis=0, return_index=True, return_inverse=True)
     exact = [Duplicate(int(firsts[kind]), row, True) for row, kind in enumerate(kinds) if firsts[kind] != row]
-    return exact + _near_duplicates(np.sort(firsts), sketches, tints)
+    near = _near_duplicates(np.sort(firsts), sketches, tints)
+    distinct = np.setdiff1d(firsts, [row for rows in duplicate_sets(near) for row in rows[1:]])
+    upright = (np.stack(each) for each in zip(*map(_standard_pose, sketches, tints), strict=True))
+    turned = _near_duplicates(distinct, *upright)
+    return exact + near + [pair for pair in turned if not labels or labels[pair.first] == labels[pair.second]]
+
+
+def _standard_pose(sketch: np.ndarray, tint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flip and transpose until the brightness leans down, and less to the right. All eight copies agree."""
+    ramp = np.linspace(-1, 1, len(sketch))
+    down, right = ramp @ sketch.sum(axis=1), ramp @ sketch.sum(axis=0)
+    flips = slice(None, None, -1 if down < 0 else 1), slice(None, None, -1 if right < 0 else 1)
+    axis = int(abs(right) > abs(down))
+    return sketch[flips].swapaxes(0, axis).copy(), tint[flips].swapaxes(0, axis).copy()
 
 
 def duplicate_sets(duplicates: list[Duplicate]) -> list[list[int]]:
