@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from handful.images import iter_items
 from handful.preparation import learn_preparation
@@ -27,6 +28,19 @@ def test_radar_chips_are_cropped_so_that_their_size_says_nothing():
     large = chip(192, 1)
     np.testing.assert_array_equal(prepare(preparation, large), prepare(preparation, large[48:-48, 48:-48]))
     assert "cropped to" in " ".join(preparation.describe())
+
+
+def test_chips_are_known_as_floats_and_as_large_jpegs(tmp_path):
+    assert learn([chip(side, side) * np.float32(0.004) for side in (96, 128, 158)]).geometry.side <= 64
+    for seed in range(3):
+        Image.fromarray(chip(512, seed)).save(tmp_path / f"{seed}.jpg", quality=95)
+    assert learn(tmp_path).geometry.side <= 64
+
+
+def test_spots_all_over_a_noisy_field_are_not_cropped():
+    random = np.random.default_rng(0)
+    spots = (random.random((6, 64, 64)) < 0.004).repeat(4, axis=1).repeat(4, axis=2)
+    assert learn(random.poisson(4 + 40 * spots).astype(np.uint8)).geometry.mode == "whole"
 
 
 def test_noise_without_a_target_is_not_cropped():

@@ -28,7 +28,7 @@ class Preparation(msgspec.Struct, frozen=True):
     bands: str | None
     intensity: Intensity
     geometry: Geometry
-    speckled: bool  # 8-bit images that look like radar chips, and so get radar's square root
+    speckled: bool  # they look like radar chips, though their format does not say so
     typical_side: int  # of the training images, in their own pixels
 
     @property
@@ -46,7 +46,7 @@ class Preparation(msgspec.Struct, frozen=True):
             image = image.repeat(self.intensity.bands, axis=2)
         elif self.intensity.bands == 1:
             image = np.rint(image @ _LUMA).astype(np.uint8)[..., None]
-        return np.ascontiguousarray(_ROOT[image] if self.speckled else image)
+        return np.ascontiguousarray(_ROOT[image] if self.speckled and self.intensity.exponent == 1 else image)
 
     def describe(self) -> list[str]:
         speckled = "The images look like radar chips, so the square root of their amplitude is used."
@@ -71,10 +71,12 @@ def learn_preparation(
             at_own_scale.append(images[-1])
 
     may_be_chips = 2 * len(at_own_scale) > len(images)
-    linear_grey = intensity.bands == 1 and intensity.exponent == 1
-    speckled = may_be_chips and linear_grey and are_speckled_chips(at_own_scale)
+    amplitudes = (255 * (image / np.float32(255)) ** (1 / intensity.exponent) for image in at_own_scale)
+    speckled = (
+        may_be_chips and intensity.bands == 1 and not intensity.radar and are_speckled_chips(amplitudes)
+    )
     if crop is None and may_be_chips and (speckled or intensity.radar):
-        crop = chip_side([_ROOT[chip] if speckled else chip for chip in at_own_scale])
+        crop = chip_side([_ROOT[chip] if intensity.exponent == 1 else chip for chip in at_own_scale])
     if crop is not None:
         return Preparation(bands, intensity, Geometry("crop", crop), speckled, crop)
 
@@ -89,6 +91,8 @@ def _read_sample(items: Sequence[Item], bands: str | None) -> list[Picture]:
     def read(item: Item) -> Picture | str:
         try:
             picture = item.read(bands, SHORTER_SIDE)
+            if picture.pixels.shape[:2] != picture.size and max(picture.size) <= SAMPLE_SIDE:
+                picture = item.read(bands)  # it may be a chip, whose speckle only its own scale shows
         except UnreadableImageError as error:
             return f"{item.name}: {error}"
         step = -(-max(picture.pixels.shape[:2]) // SAMPLE_SIDE)

@@ -1,6 +1,6 @@
 """How images of many shapes are brought to a common frame, chosen from the training images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import cv2
@@ -71,7 +71,7 @@ def has_plain_background(images: Sequence[np.ndarray]) -> bool:
     return bool(np.median(evenness) > 0.85)
 
 
-def are_speckled_chips(images: Sequence[np.ndarray]) -> bool:
+def are_speckled_chips(images: Iterable[np.ndarray]) -> bool:
     """Whether grey images show what radar chips do: a bright target amid fine, even speckle."""
     return bool(np.mean([_is_speckled_chip(image[..., 0].astype(np.float32)) for image in images]) > 0.7)
 
@@ -80,11 +80,14 @@ def _is_speckled_chip(amplitude: np.ndarray) -> bool:
     if min(amplitude.shape) < 32:
         return False
     smooth = cv2.GaussianBlur(amplitude, (0, 0), _BLUR)
-    outer = _distance_from_centre(amplitude.shape) > 0.7
+    distance = _distance_from_centre(amplitude.shape)
+    outer = distance > 0.7
     level, grain = amplitude[outer].mean(), amplitude[outer].std()
     # Speckle's deviation is about half its mean (Rayleigh), and most of it goes with a light blur.
     speckled = 0.25 * level < grain < 1.2 * level and smooth[outer].std() < 0.6 * grain
-    return bool(speckled and smooth[~outer].max() > level + 3 * grain)
+    # The target stands alone near the centre. Spots all over a noisy field are no chip.
+    peak = smooth[distance <= 0.5].max() - level
+    return bool(speckled and peak > 3 * grain and smooth[outer].max() - level < 0.5 * peak)
 
 
 def _distance_from_centre(shape: tuple[int, ...]) -> np.ndarray:
