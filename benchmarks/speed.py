@@ -105,9 +105,8 @@ def fit(options, work):
         lay_out(each, spare[:: len(spare) // 5][:5], train)
         again = timed(HANDFUL, "fit", train, "-o", work / "m", cache=cache)[0]
         best = timed(HANDFUL, "fit", train, "-o", work / "m", "--effort", "best")[0]
-        print(
-            f"fit 100 {each.name}: baseline {theirs:.1f} s; first {first:.1f} s; again {again:.1f} s; best {best:.1f} s"
-        )
+        print(f"fit 100 {each.name}: baseline {theirs:.1f} s; first {first:.1f} s", end="; ")
+        print(f"again with 5 more {again:.1f} s; best effort {best:.1f} s", flush=True)
 
 
 def growth(options, work):

@@ -80,6 +80,32 @@ def test_repeats_and_groups_cannot_flatter_the_estimate(take_digits):
     assert alone.error_.estimate < 0.1 and grouped.error_.estimate > 0.25
 
 
+def test_mirrored_and_turned_copies_are_left_out_with_their_original():
+    photos = np.random.default_rng(0).integers(0, 256, (12, 40, 40, 3), np.uint8)
+    copies = np.concatenate([photos, photos[:, :, ::-1], np.rot90(photos, axes=(1, 2))])
+    model = plain().fit(copies, np.arange(36) % 2)
+    assert [len(each.paths) for each in model.findings_ if each.kind == "duplicate"] == [3] * 12
+    assert model.error_.estimate > 0.2
+    assert "duplicate" not in {each.kind for each in plain().fit(copies[:24], np.arange(24) // 12).findings_}
+
+
+def test_predict_gives_labels_back_as_they_were_given(take_digits):
+    images, labels = take_digits({0: 4, 1: 4})
+    names = np.array([" zero", "une\u0301"])[labels]
+    assert plain().fit(images, names).score(images, names) == 1
+
+
+def test_an_array_is_one_image_or_many_by_the_models_bands():
+    random = np.random.default_rng(0)
+    grey = random.integers(0, 256, (6, 16, 12), np.uint8)
+    model = plain().fit(grey, [0, 1] * 3)
+    assert (len(model.predict(grey)), len(model.predict(grey[0]))) == (6, 1)
+    colour = plain().fit(random.integers(0, 256, (6, 16, 16, 3), np.uint8), [0, 1] * 3)
+    for fitted, unclear in ((model, grey.reshape(6, -1)), (colour, grey[:3])):
+        with pytest.raises(InputError, match="one image or several"):
+            fitted.predict(unclear)
+
+
 def test_every_band_is_used():
     random = np.random.default_rng(0)
     images, labels = random.integers(0, 150, (24, 16, 16, 13), np.uint8), np.arange(24) % 2

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 pytest_plugins = ["tests.cluster_fixture"]
 
@@ -40,6 +41,30 @@ def test_fit_names_what_it_left_out_and_prints_one_json_object(command, data):
     assert code == 0 and "cut.png" in messages and "left out: 1" in messages
     assert summary["classes"] == {"one": 8, "seven": 8, "zero": 8}
     assert 0 <= summary["error"]["low"] <= summary["error"]["estimate"] < summary["error"]["high"] < 0.5
+
+
+def test_a_broken_unlabelled_file_is_named_and_a_test_folder_stays_unseen(command, data):
+    (data / "train" / "stray.png").write_bytes((data / "train" / "one" / "08.png").read_bytes()[:50])
+    code, _, messages = command("fit", "train", "-o", "m", "--no-pretrained")
+    assert code == 0 and "Could not read train/stray.png" in messages
+    (data / "m").chmod(0o600)
+    assert (
+        "Unlabelled images used: 0."
+        in command("fit", ".", "-o", "m", "--no-pretrained", "--unlabelled", ".")[2]
+    )
+    assert (data / "m").stat().st_mode & 0o777 == 0o600
+
+
+def test_evaluate_knows_a_training_image_that_was_saved_again(command, tmp_path):
+    random = np.random.default_rng(0)
+    for number in range(12):
+        picture = Image.fromarray(random.integers(0, 256, (number + 3, 6, 3), np.uint8)).resize((1200, 900))
+        for part in ("train", "test"):
+            (tmp_path / part / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        picture.save(jpeg := tmp_path / "train" / "ab"[number % 2] / f"{number}.jpg", quality=95)
+        Image.open(jpeg).save(tmp_path / "test" / "ab"[number % 2] / f"{number}.bmp")
+    command("fit", tmp_path, "-o", tmp_path / "m", "--effort", "fast")
+    assert json.loads(command("evaluate", tmp_path / "m", tmp_path, "--json")[1])["trained_on"] == 12
 
 
 def test_too_few_images_give_nulls(command, data):
@@ -122,6 +147,7 @@ def test_a_cluster_gives_the_rows_of_a_local_run(command, data, digit_model, clu
         ("fit gone -o m", "no such file"),
         ("fit train -o gone/m", "does not exist"),
         ("fit train -o train/zero/00.png", "never overwrites"),
+        ("fit train -o photos.zip", "never overwrites"),
         ("fit train -o m --hidden 10", "only to an encoder"),
         ("fit train -o m --encoder dae", "--features"),
         ("fit train -o m --features scene --size 10", "--size does not apply"),
@@ -139,6 +165,7 @@ def test_a_cluster_gives_the_rows_of_a_local_run(command, data, digit_model, clu
 )
 def test_a_mistake_gets_a_message_and_exit_code_2(command, data, words, cause):
     (data / "empty").mkdir()
+    shutil.make_archive("photos", "zip", "train")
     code, output, messages = command(*words.split())
     assert (code, output) == (2, "") and any(each in messages for each in cause.split("|"))
     assert not (data / "m").exists()

@@ -16,13 +16,16 @@ from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
 from handful.errors import InputError, UnreadableImageError
 from handful.examples import LabelValue
 from handful.extraction import Machine
+from handful.features.backbone.weights import check_copy
 from handful.images import Collection, collect, collect_images, iter_items
 from handful.model import Model
 from handful.output import check_output
+from handful.pool import unlabelled_items
 from handful.prediction import Assessment, assess_items
+from handful.preparation import Preparation
 from handful.recipes import make_recipe
 from handful.report.document import write_fit_report
-from handful.storage import load_model, save_model
+from handful.storage import check_model_output, load_model, save_model
 from handful.training import train
 from handful.trust.checks import findings_of
 from handful.trust.error import beats_guessing, verdict
@@ -120,13 +123,13 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             **options, seed=0 if seed is None else seed, has_unlabelled=unlabelled is not None
         )
         collection, values = _collection(X, y, groups)
-        pool = [] if unlabelled is None else list(iter_items(unlabelled))
+        pool = [] if unlabelled is None else unlabelled_items(unlabelled)
         training = train(collection, recipe, pool, self._machine(), values)
         self._adopt(training.model)
         self._training = training
         self.notes_, self.findings_ = training.notes, findings_of(training, self._machine())
 
-        for name, cause in training.examples.unreadable:
+        for name, cause in training.unreadable:
             warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
         if not beats_guessing(self.error_, len(self.classes_)):
             warnings.warn(verdict(self.error_, len(self.classes_)), stacklevel=2)
@@ -135,7 +138,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def assess(self, X: Any) -> list[Assessment]:
         """Each image's `path`, `label`, `confidence`, `status` and `note`, as the command gives them."""
         check_is_fitted(self)
-        return list(assess_items(self._model, iter_items(X), self._machine()))
+        return list(
+            assess_items(self._model, iter_items(_split(X, self._model.preparation)), self._machine())
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (images, classes). An unreadable image is an error; see `assess`."""
@@ -153,7 +158,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write one file that `load` and the `handful` command read."""
         check_is_fitted(self)
-        check_output(Path(path), inputs=())
+        check_model_output(Path(path))
         save_model(self._model, Path(path))
 
     def save_report(self, path: PathLike) -> None:
@@ -191,6 +196,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "auto") -> ImageClassifier:
     """Read a saved model. `backbone` is a folder with a copy of its backbone, for use offline."""
     model = load_model(Path(path))
+    if backbone is not None:
+        check_copy(Path(backbone).expanduser(), model.extractor.backbones.values())
     recipe, spec = model.recipe, model.recipe.encoder
     classifier = ImageClassifier(
         effort=None if recipe.features else recipe.effort,
@@ -212,7 +219,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
 def _collection(
     X: Any, y: Iterable[Any] | None, groups: Iterable[Any] | None
 ) -> tuple[Collection, dict[str, LabelValue] | None]:
-    """The images with their labels as text and, if those were numbers, the number behind each text."""
+    """The images with their labels as text and the caller's own value behind each text."""
     one_path = isinstance(X, str | os.PathLike)
     if y is None:
         sources = [X] if one_path else list(X)
@@ -223,9 +230,28 @@ def _collection(
         return collect(sources, split="train"), None
     if one_path:
         raise InputError("With labels, give a list of images. A folder or table brings its own: fit(path).")
-    given = [label.item() if isinstance(label, np.generic) else label for label in y]
+    given = [_plain(label) for label in y]
     if any(np.ndim(label) for label in given):
         raise InputError("Give one label for each image, in a flat list.")
-    collection = collect_images(X, given, groups)
+    collection = collect_images(X, given, None if groups is None else map(_plain, groups))
     values = {text: value for text, value in zip(collection.labels, given, strict=True) if text is not None}
-    return collection, values if all(isinstance(value, int | float) for value in values.values()) else None
+    values |= {text: text for text in values.keys() & set(given)}  # of several spellings, the class's own
+    of_one_kind = any(all(isinstance(each, kind) for each in values.values()) for kind in (str, int | float))
+    return collection, values if of_one_kind else None
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy or PyTorch scalar as Python's own."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def _split(X: Any, preparation: Preparation) -> Any:
+    """Decide from the model's bands whether a bare array is one image or many."""
+    if not (isinstance(X, np.ndarray) and X.dtype.kind in "biufc" and X.ndim in (2, 3)):
+        return X
+    bands = preparation.intensity.bands
+    flattened = X.ndim == 2 and X.shape[1] > 16 * X.shape[0]
+    if flattened or (X.ndim == 3 and len(X) == bands == 3 and X.shape[2] > 4):
+        raise InputError(f"An array of shape {X.shape} may be one image or several. Give a list of images.")
+    one_image = X.ndim == 2 or X.shape[2] <= 4 or bands not in (1, 3) or preparation.bands is not None
+    return [X] if one_image else list(X)

@@ -23,7 +23,7 @@ class Evaluation:
     truth: np.ndarray  # indices into the model's classes; -1 for a class that it does not know
     answers: list[Assessment]
     probabilities: np.ndarray
-    trained_on: np.ndarray  # whether the image was also a training image
+    trained_on: np.ndarray  # whether the image was also a training image, perhaps saved another way
     counted: np.ndarray  # whether the image is part of `error`
     error: ErrorEstimate
     notes: list[str]
@@ -48,15 +48,16 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     if (truth < 0).all():
         raise InputError("No image of the model's classes could be read.")
 
+    training = set(map(bytes, model.training_digests))
+    trained_on = np.array([bytes(digest) in training for digest in examples.observed.digests])
     answers: list[Assessment] = []
     for rows in batched(range(len(truth)), 256):
         features = {name: values[rows] for name, values in examples.observed.features.items()}
+        trained_on[rows] |= model.resemble_training(features)
         scored = zip(rows, *model.judge(features), strict=True)
         answers += [answer(model, examples.items[row].name, odds, strange) for row, odds, strange in scored]
     probabilities = np.array([each.probabilities for each in answers])
 
-    training = set(map(bytes, model.training_digests))
-    trained_on = np.array([bytes(digest) in training for digest in examples.observed.digests])
     new = (truth >= 0) & ~trained_on
     counted = new if new.any() else truth >= 0
     wrong = probabilities.argmax(axis=1) != truth

@@ -152,8 +152,9 @@ def observe(
     *,
     copy: int = 0,
     description: str = "Looking at the images",
+    needed: bool = True,
 ) -> Observed:
-    """Read and describe all `items`, of which at least one must be readable."""
+    """Read and describe all `items`, of which at least one must be readable if they are `needed`."""
     features: Features = {}
     parts: list[Observed] = []
     unreadable: dict[int, str] = {}
@@ -175,7 +176,7 @@ def observe(
             parts.append(part)
             start, filled = start + len(part.rows) + len(part.unreadable), filled + len(part.rows)
             advance(len(part.rows) + len(part.unreadable))
-    if not filled:
+    if needed and not filled:
         raise nothing_readable(f"{items[0].name}: {unreadable[0]}." if items else "")
     rows, digests, sizes, formats = (
         np.concatenate([getattr(part, name) for part in parts])

@@ -20,8 +20,6 @@ FAST_SIZE = 112
 RESNET_SIZE = 128
 BACKBONE_COPY_IMAGES = 300  # larger sets show their own variety, and each copy costs a pass
 SHAPE_ROWS = 24_000  # images times copies
-POOL_IMAGES = 1500  # the cost grows with the cube of this
-POOL_LABELLED_IMAGES = 1200  # with more labels than this, a pool of that size adds little
 
 
 def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:

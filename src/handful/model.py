@@ -56,8 +56,15 @@ class Model(msgspec.Struct, frozen=True):
     def judge(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """`probabilities` and `strangeness` together, for the price of one."""
         logits = self.logits(features)
-        views = {name: view_values(name, features) for name in self.familiarity.views}
-        return self.calibration.probabilities(logits), self.familiarity.strangeness(views, logits)
+        strangeness = self.familiarity.strangeness(self._familiar_views(features), logits)
+        return self.calibration.probabilities(logits), strangeness
+
+    def resemble_training(self, features: Features) -> np.ndarray:
+        """(n,) Whether each image looks like a training image that was saved again."""
+        return self.familiarity.are_copies(self._familiar_views(features))
+
+    def _familiar_views(self, features: Features) -> Features:
+        return {name: view_values(name, features) for name in self.familiarity.views}
 
 
 def view_values(name: str, features: Features) -> np.ndarray:

@@ -58,7 +58,11 @@ def make_recipe(
         raise InputError(f"--effort cannot be {effort!r}; choose from {', '.join(EFFORTS)}.")
     if features not in (None, *FEATURES):
         raise InputError(f"--features cannot be {features!r}; choose from {', '.join(FEATURES)}.")
-    spec = parse_encoder(encoder, columns, hidden, settings or {})
+    if not isinstance(bands, str | None):
+        raise InputError(f'bands must be text such as "4,3,2", not {bands!r}.')
+    spec = parse_encoder(
+        encoder, columns, [int(hidden)] if isinstance(hidden, Integral) else hidden, settings or {}
+    )
 
     fusion = features is None
     wants_backbone = features == "backbone" or (fusion and pretrained)

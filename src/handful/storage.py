@@ -11,10 +11,11 @@ from safetensors.numpy import save
 
 from handful.errors import InputError
 from handful.model import Model
-from handful.output import replacing
+from handful.output import check_output, replacing
 
 FORMAT = 1
 KEY = "handful"  # the only one, since safetensors writes several in no fixed order
+_HEADER_START = b'{"__metadata__":{"handful":'
 
 
 class Version(msgspec.Struct):
@@ -24,6 +25,17 @@ class Version(msgspec.Struct):
 class Envelope(Version):
     sha256: str
     model: msgspec.Raw  # the model's fields, with each array replaced by its tensor's name
+
+
+def check_model_output(path: Path) -> None:
+    """A model may have any name, so it takes the place of nothing but another model."""
+    check_output(path, inputs=())
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not file.read(64)[8:].startswith(_HEADER_START):
+                raise InputError(
+                    f"{path} is not a model, and handful never overwrites that. Choose another name."
+                )
 
 
 def save_model(model: Model, path: Path) -> None:

@@ -9,18 +9,21 @@ import numpy as np
 from handful import fusion_recipe, progress
 from handful.devices import resolve_device
 from handful.examples import Examples, LabelValue, labelled_rows, read_examples, require_two_classes
-from handful.extraction import Extractor, Features, Machine, observe, single_view, single_view_extractor
+from handful.extraction import Extractor, Features, Machine, single_view, single_view_extractor
 from handful.heads.fusing import fit_fusion
 from handful.heads.fusion import FusionHead
 from handful.heads.labels import Labels
 from handful.images import Collection, Item
 from handful.model import SCENE_PARTS, Model, view_values
+from handful.pool import read_pool
 from handful.preparation import Preparation, learn_preparation
 from handful.recipes import Recipe
 from handful.single_view import SingleViewHead, fit_on_encoder, fit_single_view
 from handful.trust.calibration import calibrate
 from handful.trust.familiarity import learn_familiarity
 from handful.trust.suggest_bias import fair_error
+
+FAMILIAR_VIEWS = ("main:token", "main:middle mean", "main:deep mean")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Training:
     labels: Labels
     held_out: np.ndarray  # (n, classes) probabilities; they mean nothing where not `labels.testable`
     notes: list[str]  # what was decided on the user's behalf
+    unreadable: list[tuple[str, str]]  # the name and the cause of each image left out, labelled or not
 
 
 def train(
@@ -53,33 +57,30 @@ def train(
     notes = [*collection.notes, *preparation.describe(), *_lost_classes(collection, examples)]
 
     spare = [item for item, label in zip(collection.items, collection.labels, strict=True) if label is None]
-    pool: Features = {}
-    if recipe.features is None or recipe.encoder is not None:
-        pool = _read_pool([*unlabelled, *spare], examples, recipe, preparation, extractor, machine, notes)
-    elif spare:
-        notes.append(f"This recipe learns from labelled images only; left out without a label: {len(spare)}.")
+    pool = read_pool([*unlabelled, *spare], examples, recipe, preparation, extractor, machine)
+    notes += pool.notes
 
     features = examples.observed.features
     labels = Labels.dealt(examples.classes, examples.groups, recipe.seed)
     head: FusionHead | SingleViewHead
     if recipe.features is None:
         copies = fusion_recipe.observe_copies(examples.items, recipe, preparation, extractor, machine)
-        families = fusion_recipe.families(features, copies, pool, recipe, extractor)
+        families = fusion_recipe.families(features, copies, pool.features, recipe, extractor)
         steps = progress.track(families, "Weighing the views", fusion_recipe.family_count(extractor))
         fusion = fit_fusion(steps, labels, recipe.seed, device)
         head, logits = fusion.head, fusion.held_out
         shares = fusion_recipe.shown_shares(fusion.shares, extractor)
     else:
-        head, logits = _fit_single_view(recipe, features, pool, labels, device)
+        head, logits = _fit_single_view(recipe, features, pool.features, labels, device)
         shares = {recipe.features: 1.0}
 
     calibration = calibrate(logits, labels)
-    familiar_views = (
-        ("main:token", "main:middle mean", "main:deep mean") if extractor.backbones else SCENE_PARTS
-    )
+    familiar_views = FAMILIAR_VIEWS if extractor.backbones else SCENE_PARTS
     familiarity = learn_familiarity(
         {name: view_values(name, features) for name in familiar_views}, logits, labels
     )
+    if isinstance(head, FusionHead):
+        extractor = _needed(extractor, [*head.terms, *familiar_views])
     error, error_notes = fair_error(logits.argmax(axis=1) != labels.classes, labels, examples.columns)
     notes += error_notes
     model = Model(
@@ -88,9 +89,7 @@ def train(
         counts=tuple(labels.counts.tolist()),
         recipe=recipe,
         preparation=preparation,
-        extractor=_needed(extractor, [*head.terms, *familiar_views])
-        if isinstance(head, FusionHead)
-        else extractor,
+        extractor=extractor,
         fusion=head if isinstance(head, FusionHead) else None,
         single_view=head if isinstance(head, SingleViewHead) else None,
         calibration=calibration,
@@ -104,7 +103,8 @@ def train(
         notes.append(
             f"The estimate leaves out {names}: one image or group cannot be both learned and tested."
         )
-    return Training(model, examples, labels, calibration.probabilities(logits), notes)
+    unreadable = [*examples.unreadable, *pool.unreadable]
+    return Training(model, examples, labels, calibration.probabilities(logits), notes, unreadable)
 
 
 def _extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
@@ -129,36 +129,6 @@ def _needed(extractor: Extractor, views: Sequence[str]) -> Extractor:
 def _lost_classes(collection: Collection, examples: Examples) -> list[str]:
     lost = sorted({label for label in collection.labels if label is not None} - set(examples.class_names))
     return [f"The class {name!r} is left out, since none of its images could be read." for name in lost]
-
-
-def _read_pool(
-    items: list[Item],
-    examples: Examples,
-    recipe: Recipe,
-    preparation: Preparation,
-    extractor: Extractor,
-    machine: Machine,
-    notes: list[str],
-) -> Features:
-    """The features of the unlabelled images that are not also labelled, each once."""
-    if not items:
-        return {}
-    if recipe.features is None and len(examples.items) > fusion_recipe.POOL_LABELLED_IMAGES:
-        most = fusion_recipe.POOL_LABELLED_IMAGES
-        notes.append(f"The unlabelled images are not used, since more than {most:,} images have labels.")
-        return {}
-    if recipe.features is None and len(items) > fusion_recipe.POOL_IMAGES:
-        notes.append(
-            f"A random {fusion_recipe.POOL_IMAGES:,} of the {len(items):,} unlabelled images are read."
-        )
-        chosen = np.random.default_rng(recipe.seed).permutation(len(items))[: fusion_recipe.POOL_IMAGES]
-        items = [items[row] for row in np.sort(chosen)]
-    observed = observe(items, preparation, extractor, machine, description="Looking at the unlabelled images")
-    notes += [f"Left out {items[row].name}: {cause}." for row, cause in observed.unreadable.items()]
-    firsts = np.unique(np.vstack([examples.observed.digests, observed.digests]), axis=0, return_index=True)[1]
-    new = np.sort(firsts[firsts >= len(examples.items)]) - len(examples.items)
-    notes.append(f"Unlabelled images used: {len(new)}.")
-    return {name: values[new] for name, values in observed.features.items()} if len(new) else {}
 
 
 def _fit_single_view(

@@ -59,26 +59,27 @@ def fit(
     )
 
     from handful.extraction import Machine
-    from handful.images import collect, iter_items
+    from handful.images import collect
+    from handful.pool import unlabelled_items
     from handful.report.document import FIT_PAGE, write_fit_report
     from handful.report.page import page_beside
-    from handful.storage import save_model
+    from handful.storage import check_model_output, save_model
     from handful.training import train
     from handful.trust.checks import findings_of
     from handful.trust.error import verdict
 
     collection = collect(data, split="train")
-    check_output(output, inputs=collection.files)
+    check_model_output(output)
     report = page_beside(FIT_PAGE, output)
     check_output(report, inputs=collection.files)
     machine = Machine(device, backbone)
-    training = train(collection, recipe, list(iter_items(unlabelled or [])), machine)
+    training = train(collection, recipe, unlabelled_items(unlabelled or []), machine)
     model = training.model
     save_model(model, output)
     findings = findings_of(training, machine)
     reported = try_report(report, lambda: write_fit_report(report, output.name, training, findings, machine))
 
-    tell_unreadable(training.examples.unreadable)
+    tell_unreadable(training.unreadable)
     for note in training.notes:
         tell(note)
     print_findings(findings)

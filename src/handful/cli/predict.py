@@ -12,7 +12,6 @@ import typer
 from handful import progress
 from handful.cli import options
 from handful.cli.console import tell
-from handful.errors import InputError
 from handful.output import check_output
 
 if TYPE_CHECKING:
@@ -78,11 +77,12 @@ def predict(
 def open_model(path: Path, backbone: Path | None, device: str) -> tuple["Model", "Machine"]:
     from handful.devices import resolve_device
     from handful.extraction import Machine
+    from handful.features.backbone.weights import check_copy
     from handful.storage import load_model
 
     model = load_model(path)
-    if backbone is not None and not model.extractor.backbones:
-        raise InputError("--backbone does not apply: this model uses none.")
+    if backbone is not None:
+        check_copy(backbone, model.extractor.backbones.values())
     resolve_device(device)
     return model, Machine(device, None if backbone is None else str(backbone))
 

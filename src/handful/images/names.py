@@ -45,12 +45,12 @@ def merge_spellings(labels: Sequence[str | None]) -> tuple[list[str | None], lis
 
 
 def as_text(label: object) -> str | None:
-    """Write a label as a user would: 3.0 is "3", and None and NaN are no label."""
+    """Write a label as a user would: 3.0 is "3", and None, NaN and pandas' NA are no label."""
     if isinstance(label, bytes):
         return label.decode(errors="backslashreplace")
     if isinstance(label, float | np.floating):
         return None if np.isnan(label) else str(int(label)) if label.is_integer() else str(label)
-    return None if label is None else str(label)
+    return None if label is None or type(label).__name__ in ("NAType", "NaTType") else str(label)
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

@@ -43,7 +43,7 @@ def findings_of(training: Training, machine: Machine) -> list[Finding]:
     names = [item.name for item in examples.items]
     labels = [examples.class_names[index] for index in examples.classes]
     conflicts, repeats = _duplicates(examples.duplicates, names, labels)
-    return [*_unreadable(examples.unreadable), *conflicts, *_label_faults(training, machine), *repeats]
+    return [*_unreadable(training.unreadable), *conflicts, *_label_faults(training, machine), *repeats]
 
 
 def check(collection: Collection, recipe: Recipe, machine: Machine) -> tuple[list[Finding], list[str]]:
@@ -53,7 +53,7 @@ def check(collection: Collection, recipe: Recipe, machine: Machine) -> tuple[lis
     unreadable = [(collection.items[row].name, cause) for row, cause in observed.unreadable.items()]
     names = [collection.items[row].name for row in observed.rows]
     labels = [collection.labels[row] for row in observed.rows]
-    duplicates = find_duplicates(observed.digests, observed.features[SKETCH], observed.features[TINT])
+    duplicates = find_duplicates(observed.digests, observed.features[SKETCH], observed.features[TINT], labels)
     conflicts, repeats = _duplicates(duplicates, names, labels)
 
     labelled = Collection()

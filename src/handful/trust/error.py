@@ -60,12 +60,16 @@ def beats_guessing(error: ErrorEstimate, class_count: int) -> bool:
 def verdict(error: ErrorEstimate, class_count: int, *, measured: bool = False) -> str:
     """One sentence on the error, and another if guessing would do as well."""
     if error.estimate is None or error.low is None or error.high is None:
-        return "There are too few independent images to estimate the error; give each class at least three."
+        return (
+            "There are too few independent images to estimate the error; "
+            "give each class at least three, not counting copies or images of one group."
+        )
     lead = "The error on these images is" if measured else "The estimated error on new images is"
     sentence = f"{lead} {error.estimate:.1%} (95% interval {error.low:.1%} to {error.high:.1%})."
-    if not beats_guessing(error, class_count):
-        chance = 1 - 1 / class_count
-        sentence += (
-            f" On this evidence the model is no better than guessing, which errs {chance:.0%} of the time."
-        )
-    return sentence
+    if beats_guessing(error, class_count):
+        return sentence
+    chance = 1 - 1 / class_count
+    doubt = (
+        "With so few images, it may be" if error.estimate < chance / 2 else "On this evidence the model is"
+    )
+    return f"{sentence} {doubt} no better than guessing, which errs {chance:.0%} of the time."

@@ -69,6 +69,11 @@ class Familiarity(msgspec.Struct, frozen=True):
         """(n,) Above 1, an image is unfamiliar."""
         return self._excess(_distances(self.views, views).min(axis=1), logits) / self.limit
 
+    def are_copies(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(n,) Whether each image is far closer to one training image than distinct images come."""
+        nearest, second = np.sort(_distances(self.views, views), axis=1)[:, :2].T
+        return np.asarray((nearest < 0.3 * self.distance.middle) & (nearest < 0.35 * second))
+
     def _excess(self, distances: np.ndarray, logits: np.ndarray) -> np.ndarray:
         excess = self.distance.excess(distances)
         if self.weakness is None:

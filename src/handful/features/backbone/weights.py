@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +47,17 @@ def find_backbone(name_or_folder: str, size: int) -> Backbone:
     return Backbone(repository, folder.name, _digest(folder), size)
 
 
+def check_copy(folder: Path, backbones: Iterable[Backbone]) -> None:
+    """Refuse a folder that holds none of a model's `backbones`."""
+    names = {backbone.sha256: backbone.name for backbone in backbones}
+    if not names:
+        raise InputError("--backbone does not apply: this model uses none.")
+    if _digest(folder) not in names:
+        raise InputError(
+            f"The files in {folder} differ from the model's backbone, {', '.join(names.values())}."
+        )
+
+
 def folder_of(backbone: Backbone, local_copy: Path | None) -> Path:
     """Find exactly the weights that a model was fitted with."""
     if local_copy is not None and _digest(local_copy) == backbone.sha256:
@@ -53,7 +65,6 @@ def folder_of(backbone: Backbone, local_copy: Path | None) -> Path:
     if backbone.revision is None:
         raise InputError(
             f"The model was fitted with a local copy of {backbone.name}; give that copy with --backbone DIR."
-            + (f" The files in {local_copy} differ from it." if local_copy else "")
         )
     folder = _download(backbone.name, backbone.revision)
     if _digest(folder) != backbone.sha256:
