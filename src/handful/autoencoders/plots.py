@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from handful.autoencoders.diagnostics import Energy
 from handful.autoencoders.encoder import History
 
-SIZE = (5.2, 3.4)
+SIZE = (6, 3.4)
 
 
 def plot_spectra(spectra: Mapping[str, ArrayLike]) -> Figure:
@@ -80,7 +80,9 @@ def new_plot(x_label: str, y_label: str) -> tuple[Figure, Axes]:
 
 
 def add_legend(axes: Axes) -> None:
-    for text in axes.legend(fontsize="small", frameon=False).get_texts():
+    for text in axes.legend(
+        loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False
+    ).get_texts():
         text.set_parse_math(False)
 
 
