@@ -167,7 +167,7 @@ def _portrait(encoder: Encoder, X: np.ndarray, history: History) -> Portrait:
 
 
 def _evenly_spaced(rows: np.ndarray) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(PORTRAYED_ROWS, len(rows))).astype(int)]
+    return np.take(rows, np.linspace(0, len(rows) - 1, min(PORTRAYED_ROWS, len(rows))).astype(int), axis=0)
 
 
 def _rounded(pictures: np.ndarray) -> list[list[float]]:
