@@ -81,8 +81,13 @@ def families(
 
 
 def _shape_rows(view: ShapeView, sketches: np.ndarray, copies: int) -> np.ndarray:
-    blocks = batched(range(len(sketches)), 32)
-    return np.concatenate(list(map_in_threads(lambda rows: view(sketches[rows], copies), blocks)))
+    values = np.empty((len(sketches), *view(sketches[:1], copies).shape[1:]), np.float16)
+    blocks = list(batched(range(len(sketches)), 32))
+    for rows, block in zip(
+        blocks, map_in_threads(lambda rows: view(sketches[rows], copies), blocks), strict=True
+    ):
+        values[rows] = block
+    return values
 
 
 def shown_shares(shares: Mapping[str, float], extractor: Extractor) -> dict[str, float]:
