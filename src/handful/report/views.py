@@ -16,6 +16,7 @@ _FIXED = {
     "aligned shape": "Shape, at any angle",
     "pixels": "The pixels themselves",
     "smooth-pixels": "The pixels, lightly blurred",
+    "centred-pixels": "The pixels, centred on the object",
     "hog": "Outlines and where they lie",
     "scene": "Colour, edges and texture",
     "scene-315": "Colour, edges and texture",
