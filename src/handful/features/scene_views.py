@@ -15,7 +15,7 @@ def reduced(image: np.ndarray) -> np.ndarray:
 
 
 def parts(descriptors: np.ndarray) -> dict[str, np.ndarray]:
-    """Split rows of `whole` into three views, compressed so that a few large values do not rule a distance."""
+    """Split rows of `whole` into three views, compressed so that large values do not rule a distance."""
     values = descriptors.reshape(len(descriptors), -1, 540)
     colour, edges, texture = (part.reshape(len(values), -1) for part in np.split(values, [96, 315], axis=2))
     return {

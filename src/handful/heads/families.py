@@ -8,7 +8,7 @@ import numpy as np
 from handful.heads.kernels import Similarity
 from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
-from handful.heads.ridge import ExactFit, solve_low_rank
+from handful.heads.ridge import ExactFit, Solution, solve_low_rank
 
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
@@ -120,7 +120,7 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
                 (whole if len(kernels) == 1 else fitted(weights)).held_out(absent)
                 for weights, absent in zip(fold_mixes, nests, strict=True)
             ]
-            solution = whole.coefficients, whole.held_out()
+            solution = Solution(whole.coefficients, whole.held_out())
             members.append(Member(similarities, centres, pool, named(whole_mix), copies, *solution, nested))
     return members
 

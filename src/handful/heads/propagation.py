@@ -35,7 +35,7 @@ class PoolSystem:
         return np.asarray(self.precision @ np.vstack([guessed, self.given]))
 
     def rows_of(self, images: np.ndarray) -> np.ndarray:
-        return self.pool + copy_rows(images, self.images, self.copies)
+        return np.asarray(self.pool + copy_rows(images, self.images, self.copies))
 
     def held_out(self, guessed: np.ndarray, images: np.ndarray) -> np.ndarray:
         rows = self.rows_of(images)
@@ -57,15 +57,15 @@ def guess_labels(systems: Sequence[PoolSystem], weights: Sequence[float], left_o
     members = [
         (weight, *each.pool_equations(left_out)) for each, weight in zip(systems, weights, strict=True)
     ]
-    logits = sum(-weight * np.linalg.solve(matrix, offset) for weight, matrix, offset in members)
+    logits = np.sum([-weight * np.linalg.solve(matrix, offset) for weight, matrix, offset in members], axis=0)
     for _ in range(ROUNDS):
-        guessed = _soft_labels(np.asarray(logits))
+        guessed = _soft_labels(logits)
         from_the_others = sum(
             weight * (guessed - (matrix @ guessed + offset) / np.diag(matrix)[:, None])
             for weight, matrix, offset in members
         )
         logits = (logits + from_the_others) / 2
-    return _soft_labels(np.asarray(logits))
+    return _soft_labels(logits)
 
 
 def _soft_labels(logits: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ class Usual(msgspec.Struct, frozen=True):
         return cls(float(middle), max(float(tamed.std()), least_deviation, 1e-6))
 
     def excess(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.middle) / self.deviation
+        return np.asarray((values - self.middle) / self.deviation)
 
 
 class Familiarity(msgspec.Struct, frozen=True):
@@ -67,7 +67,7 @@ class Familiarity(msgspec.Struct, frozen=True):
 
     def strangeness(self, views: Mapping[str, np.ndarray], logits: np.ndarray) -> np.ndarray:
         """(n,) Above 1, an image is unfamiliar."""
-        return self._excess(_distances(self.views, views).min(axis=1), logits) / self.limit
+        return np.asarray(self._excess(_distances(self.views, views).min(axis=1), logits) / self.limit)
 
     def are_copies(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
         """(n,) Whether each image is far closer to one training image than distinct images come."""
@@ -79,7 +79,7 @@ class Familiarity(msgspec.Struct, frozen=True):
         if self.weakness is None:
             return excess
         # A logistic head is most sure of itself far from the data, so strength earns only a little.
-        return excess + WEAKNESS_WEIGHT * np.maximum(self.weakness.excess(_weakness(logits)), -2)
+        return np.asarray(excess + WEAKNESS_WEIGHT * np.maximum(self.weakness.excess(_weakness(logits)), -2))
 
 
 def _distances(references: Mapping[str, Reference], views: Mapping[str, np.ndarray]) -> np.ndarray:
