@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from handful import progress
 from handful.heads.families import Family, Member, fit_family
@@ -22,6 +23,8 @@ class Fusion:
     shares: dict[str, float]  # how much each view counted; they sum to 1
 
 
+# NumPy and SciPy each bring a pool of BLAS threads, which fight over small matrices and triple the time.
+@threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def fit_fusion(families: Iterable[Family], labels: Labels, seed: int = 0, device: str = "cpu") -> Fusion:
     """The first family is the one to rely on when the labels are too few to choose."""
     members = [member for family in families for member in fit_family(family, labels, seed, device)]

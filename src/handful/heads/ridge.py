@@ -10,6 +10,7 @@ import numpy as np
 
 from handful.devices import inner_products, inverse
 from handful.heads.labels import Labels
+from handful.parallel import map_in_threads
 
 RIDGE = 0.03
 BLOCK_ROWS = 1000
@@ -68,22 +69,31 @@ def solve_low_rank(
     whitener = np.linalg.cholesky(inverse(among_landmarks + jitter, device)).T.astype(np.float32)
     wanted, weights = targets(labels), ridges(labels)[:, None] ** -0.5
 
-    grams = np.zeros((len(labels.fold_rows), size, size), np.float32)
-    moments = np.zeros((len(grams), size, labels.class_count))
     embedded = np.empty((n, size), np.float16)
-    for gram, moment, images in zip(grams, moments, labels.fold_rows, strict=True):
-        rows = copy_rows(images, n, copies)
-        for block in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)):
-            features = inner_products(kernel_to_landmarks(block), whitener, device)
-            embedded[block[block < n]] = features[block < n]
-            features *= weights[block % n]
-            gram += inner_products(features.T, features.T, device)
-            moment += features.T @ (wanted * weights)[block % n]
+
+    def sums(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        features = inner_products(kernel_to_landmarks(rows), whitener, device)
+        embedded[rows[rows < n]] = features[rows < n]
+        features *= weights[rows % n]
+        return inner_products(features.T, features.T, device), features.T @ (wanted * weights)[rows % n]
+
+    blocks = [
+        (fold, block)
+        for fold, images in enumerate(labels.fold_rows)
+        for block in np.array_split(copy_rows(images, n, copies), -(-len(images) * copies // BLOCK_ROWS))
+    ]
+    # One place more than there are folds: the last stays empty, and so gives the fit to all images.
+    grams = np.zeros((len(labels.fold_rows) + 1, size, size), np.float32)
+    moments = np.zeros((len(grams), size, labels.class_count))
+    for (fold, _), (gram, moment) in zip(blocks, map_in_threads(sums, (b for _, b in blocks)), strict=True):
+        grams[fold] += gram
+        moments[fold] += moment
 
     total, total_moment = grams.sum(axis=0, dtype=np.float64) + np.eye(size), moments.sum(axis=0)
+    *by_fold, whole = map_in_threads(
+        lambda fold: np.linalg.solve(total - grams[fold], total_moment - moments[fold]), range(len(grams))
+    )
     held_out = np.empty_like(wanted)
-    for gram, moment, images in zip(grams, moments, labels.fold_rows, strict=True):
-        held_out[images] = embedded[images].astype(np.float32) @ np.linalg.solve(
-            total - gram, total_moment - moment
-        )
-    return Solution((whitener.T @ np.linalg.solve(total, total_moment)).astype(np.float32), held_out)
+    for images, solution in zip(labels.fold_rows, by_fold, strict=True):
+        held_out[images] = embedded[images].astype(np.float32) @ solution
+    return Solution((whitener.T @ whole).astype(np.float32), held_out)
