@@ -1,6 +1,6 @@
 """Times whole `handful` processes beside a baseline script, each with an empty feature cache.
 
-python benchmarks/speed.py DATA BASELINE.py [predict] [one] [fit] [growth] [memory]
+python benchmarks/speed.py DATA BASELINE.py [predict] [one] [fit] [growth] [memory] [limit]
 
 The baseline takes `fit FOLDERS model.npz` and `predict model.npz FOLDER`. Run it on an idle machine.
 """
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -153,8 +154,24 @@ def memory(options, work):
         print("predict {} at fast effort: {:.0f} s, {:.2f} GB".format(count, *measured), flush=True)
 
 
+def limit(options, work):
+    """The images a second that DINOv2-S would allow if it ran at the rate of one large matrix product."""
+    import onnx.parser
+    import onnxruntime
+
+    graph = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 20]> '
+        "product (float[2048, 2048] a) => (float[2048, 2048] c) { c = MatMul(a, a) }"
+    )
+    session, matrix = onnxruntime.InferenceSession(graph.SerializeToString()), np.ones((2048, 2048), "f4")
+    rate = 2 * 2048**3 / min(timeit.repeat(lambda: session.run(None, {"a": matrix}), number=1, repeat=20))
+    tokens, width, layers = 257, 384, 12
+    operations = layers * (24 * tokens * width**2 + 4 * tokens**2 * width)
+    print(f"{rate / 1e9:.0f} GFLOP/s, or {rate / operations:.1f} images a second at 224 pixels")
+
+
 def main():
-    parts = {part.__name__: part for part in (predict, one, fit, growth, memory)}
+    parts = {part.__name__: part for part in (predict, one, fit, growth, memory, limit)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("baseline", type=lambda script: (sys.executable, script))
