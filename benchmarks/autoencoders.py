@@ -21,7 +21,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from handful.autoencoders.fitting import fit_grid
 from handful.autoencoders.models.generalized import DELTA
 from handful.autoencoders.spec import EncoderSpec
-from handful.images import collect
+from handful.datasets import collect
 
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 1_000
 BASELINE_STEPS = 600

@@ -14,13 +14,17 @@ import numpy as np
 from draws import ImageSet, labels_of
 from PIL import Image, ImageEnhance
 
-from handful.extraction import SKETCH, TINT, Extractor, Machine, observe
+from handful.analysis.checks import cues_of, findings_of
+from handful.datasets import collect_images, iter_items
+from handful.features.extraction import extract
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.features.registry import SKETCH, TINT
 from handful.heads.labels import Labels
-from handful.images import collect_images, iter_items
-from handful.preparation import learn_preparation
-from handful.recipes import Recipe
-from handful.training import train
-from handful.trust.checks import findings_of
+from handful.images.preparation import learn_preparation
+from handful.model.recipe import Recipe
+from handful.training.examples import duplicates_among
+from handful.training.pipeline import train
 from handful.trust.duplicates import duplicate_sets, find_duplicates
 from handful.trust.shortcuts import find_shortcuts
 
@@ -52,13 +56,13 @@ def last(image_set, per_class):
     return [file for files in image_set.classes("train") for file in files[-per_class:]]
 
 
-def observed(images):
+def extracted(images):
     items = list(iter_items(images))
-    return observe(items, learn_preparation(items), Extractor(), Machine())
+    return extract(items, learn_preparation(items), Extractor(), Machine())
 
 
 def duplicates_in(seen):
-    return find_duplicates(seen.digests, seen.features[SKETCH], seen.features[TINT])
+    return duplicates_among(seen)
 
 
 def copies(data):
@@ -68,11 +72,11 @@ def copies(data):
         rows = np.linspace(0, len(files) - 1, PLANTED).astype(int).tolist()
         for name, edit in EDITS.items():
             edited = [edit(Image.open(files[row])) for row in rows]
-            sets = duplicate_sets(duplicates_in(observed(files + edited)))
+            sets = duplicate_sets(duplicates_in(extracted(files + edited)))
             planted = [{row, len(files) + at} for at, row in enumerate(rows)]
             found[name] = sum(any(pair <= set(each) for each in sets) for pair in planted)
         untouched = last(image_set, 200)
-        pairs = duplicates_in(observed(untouched))
+        pairs = duplicates_in(extracted(untouched))
         print(f"  {image_set.name:9} {found}  {len(pairs)} pairs in {len(untouched)}", flush=True)
         for pair in pairs:
             print(f"    {untouched[pair.first].name} {untouched[pair.second].name} exact: {pair.exact}")
@@ -93,7 +97,7 @@ def labels(data):
             training = train(collect_images(files, given), Recipe(seed=seed))
             start = time.process_time()
             findings = findings_of(training, Machine())
-            duplicates_in(training.examples.observed)
+            duplicates_in(training.examples.extracted)
             seconds.append(time.process_time() - start)
             doubts = [each.paths[0] for each in findings if each.kind == "doubtful-label"]
             hits.append(sum(str(files[row]) in doubts[:8] for row in swapped))
@@ -107,17 +111,21 @@ def shortcuts(data):
         for per_class in (10, 60):
             files = last(image_set, per_class)
             classes = np.unique(labels_of(files), return_inverse=True)[1]
-            found = find_shortcuts(observed(files), Labels.dealt(classes, np.arange(len(files)), 0))
+            found = find_shortcuts(
+                cues_of(extracted(files)), Labels.with_folds(classes, np.arange(len(files)), 0)
+            )
             text = ", ".join(f"{each.cue} {each.accuracy:.0%}" for each in found)
             print(f"  {image_set.name:9} {per_class} a class: {text or 'none'}", flush=True)
 
 
 def scale(data):
     print("Duplicates in MNIST's training images")
-    seen = observed(data / "mnist" / "train-images-idx3-ubyte.gz")
+    seen = extracted(data / "mnist" / "train-images-idx3-ubyte.gz")
     for count in (15_000, 60_000):
         start = time.process_time()
-        pairs = find_duplicates(seen.digests[:count], seen.features[SKETCH][:count], seen.features[TINT])
+        pairs = find_duplicates(
+            seen.digests[:count], seen.features[SKETCH.name][:count], seen.features[TINT.name]
+        )
         print(f"  {count:,} images: {len(pairs)} pairs in {time.process_time() - start:.1f} s")
 
 

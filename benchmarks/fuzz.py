@@ -30,14 +30,14 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from handful import storage
 from handful.autoencoders.spec import EncoderSpec
+from handful.datasets import collect_images
 from handful.errors import InputError
-from handful.images import collect_images
 from handful.images.formats import phoenix
 from handful.images.formats.idx import idx_axes, read_idx
-from handful.recipes import Recipe
-from handful.training import train
+from handful.model import storage
+from handful.model.recipe import Recipe
+from handful.training.pipeline import train
 from handful.trust.error import verdict
 
 MEMORY_BYTES = 32 * 2**20  # the seeds are under a megabyte

@@ -12,9 +12,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from handful.extraction import Extractor, Machine, describe
 from handful.features.backbone.weights import DINOV2, find_backbone
-from handful.parallel import batched, map_in_threads
+from handful.features.extraction import compute_features
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.runtime.threads import batched, map_in_threads
 
 SIDE = 224
 
@@ -30,19 +32,24 @@ def embed(images):
     extractor, machine = Extractor(backbones={"peer": find_backbone(DINOV2, SIDE)}), Machine()
 
     def tokens(batch):
-        return describe([_framed(image) for image in batch], extractor, machine)["peer:token"]
+        return compute_features([_framed(image) for image in batch], extractor, machine)["peer:token"]
 
     return np.concatenate(list(map_in_threads(tokens, batched(images, 8)))).astype(np.float32)
+
+
+def _logits(scores):
+    """Of two classes, scikit-learn gives only the second one's lead."""
+    return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
 
 
 def probabilities(train, labels, test):
     """The baseline's probabilities, at the temperature that suits its five-fold predictions."""
     head = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    held_out = cross_val_predict(head, train, labels, cv=5, method="decision_function")
+    held_out = _logits(cross_val_predict(head, train, labels, cv=5, method="decision_function"))
     truth = np.unique(labels, return_inverse=True)[1]
 
     def loss(log_factor):
         return -log_softmax(np.exp(log_factor) * held_out, axis=1)[np.arange(len(truth)), truth].mean()
 
     factor = np.exp(minimize_scalar(loss, bounds=(-3, 2), method="bounded").x)
-    return softmax(factor * head.fit(train, labels).decision_function(test), axis=1)
+    return softmax(factor * _logits(head.fit(train, labels).decision_function(test)), axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 from draws import ImageSet, centre_crop, labels_of
 from runs import error_of, fit, kept, parsed, parser, print_row
 
-from handful.images import collect
+from handful.datasets import collect
 
 MASK_SIDE = 64  # covers the vehicles and nearly all of their shadows
 

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from handful.images import Intensity, iter_items
+from handful.datasets import iter_items
+from handful.images import Intensity
 
 WIDTH, HEIGHT, TILE, SIDE = 4032, 3024, 150, 224
 

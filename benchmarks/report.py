@@ -9,13 +9,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from handful.extraction import Machine
+from handful.analysis.checks import findings_of
+from handful.datasets import Collection, collect
 from handful.features.cache import FeatureCache
-from handful.images import Collection, collect
-from handful.recipes import make_recipe
+from handful.features.machine import Machine
 from handful.report.document import write_fit_report
-from handful.training import train
-from handful.trust.checks import findings_of
+from handful.training.pipeline import train
+from handful.training.recipes import make_recipe
 
 
 def main() -> None:

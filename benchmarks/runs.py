@@ -10,10 +10,11 @@ import numpy as np
 import peer
 from draws import ImageSet, labels_of
 
-from handful.images import collect_images, iter_items
-from handful.prediction import assess_items
-from handful.recipes import Recipe
-from handful.training import train
+from handful.datasets import collect_images, iter_items
+from handful.model.prediction import assess_items
+from handful.model.recipe import Recipe
+from handful.training.pipeline import train
+from handful.trust.error import balanced_mean
 
 RECIPES = {
     "normal": Recipe(),
@@ -61,7 +62,7 @@ def answers(model, images):
 def error_of(model, images, labels):
     """The mean of the classes' error rates."""
     wrong = np.array([answer.label for answer in answers(model, images)]) != np.array(labels)
-    return float(np.mean([wrong[np.array(labels) == name].mean() for name in set(labels)]))
+    return balanced_mean(wrong, np.unique(labels, return_inverse=True)[1])
 
 
 def _scores(probabilities, truth):
@@ -95,7 +96,7 @@ def _measure(image_set, method, per_class, number):
         "unsure": np.mean(statuses == "unsure"),
         "unsure and wrong": np.mean((statuses == "unsure") & wrong),
         "unfamiliar and wrong": np.mean((statuses == "unfamiliar") & wrong),
-        "shares": model.shares,
+        "shares": model.shown_shares,
     }
 
 

@@ -111,7 +111,7 @@ def fit(options, work):
 
 
 def growth(options, work):
-    from handful.images import collect
+    from handful.datasets import collect
 
     mnist = collect([options.data / "mnist"], split="train")
     images, labels = (

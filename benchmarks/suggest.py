@@ -13,44 +13,44 @@ from pathlib import Path
 import numpy as np
 from draws import ImageSet, labels_of
 
-from handful.evaluation import evaluate
-from handful.extraction import Machine
-from handful.images import collect_images
-from handful.recipes import Recipe
-from handful.training import train
-from handful.trust.suggest import propose
-from handful.trust.suggest_bias import fair_error
+from handful.analysis.suggestions import propose
+from handful.datasets import collect_images
+from handful.features.machine import Machine
+from handful.model.recipe import Recipe
+from handful.training.evaluation import evaluate
+from handful.training.pipeline import train
+from handful.trust.fair_error import fair_error
 
 POOL_PER_CLASS = 40
 ROUND, ROUNDS = 20, 3
 RANDOM_SIZES = (60, 100)
 
 
-def fitted(files, reasons, test, seed):
-    """The model and its test error, the stated error, and the one stated if the reasons were ignored."""
+def fitted(files, origins, test, seed):
+    """The model and its test error, the stated error, and the one stated if the origins were ignored."""
     collection = collect_images(files, labels_of(files))
-    collection.columns = [{"reason": reason} for reason in reasons]
+    collection.origins = origins
     training = train(collection, Recipe(seed=seed))
     result = evaluate(training.model, test)
     # A class that the labels have not yet met counts as wrong.
     error = np.mean(result.probabilities.argmax(axis=1) != result.truth)
     wrong = training.held_out.argmax(axis=1) != training.labels.classes
-    unmarked, _ = fair_error(wrong, training.labels, [{}] * len(wrong))
+    unmarked, _ = fair_error(wrong, training.labels, *np.zeros((2, len(wrong)), bool))
     return training.model, (error, training.model.error, unmarked)
 
 
 def one_run(spare, test, seed):
     random = np.random.default_rng(seed)
     pool = [spare[place] for place in random.permutation(len(spare))[: len(spare) * 9 // 10]]
-    files, reasons, model = [], [], None
+    files, origins, model = [], [], None
     for _ in range(ROUNDS):
         for suggestion in propose(pool, model, ROUND, Recipe(seed=seed), Machine()).suggestions:
             files.append(pool[suggestion.index])
-            reasons.append(suggestion.reason)
-        model, outcome = fitted(files, reasons, test, seed)
+            origins.append(suggestion.origin)
+        model, outcome = fitted(files, origins, test, seed)
         yield f"{len(files)} suggested", outcome
     for size in RANDOM_SIZES:
-        yield f"{size} random", fitted(pool[:size], [""] * size, test, seed)[1]
+        yield f"{size} random", fitted(pool[:size], [None] * size, test, seed)[1]
 
 
 def intervals(errors, stated):

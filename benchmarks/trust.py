@@ -10,8 +10,9 @@ from runs import answers, fit, kept, mean, parsed, parser, print_row, runs
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from handful.extraction import Machine, observe
-from handful.images import iter_items
+from handful.datasets import iter_items
+from handful.features.extraction import extract
+from handful.features.machine import Machine
 from handful.trust.error import beats_guessing, wilson
 
 SIZES = (5, 10, 20)
@@ -76,7 +77,7 @@ def _unfamiliar(image_set, others, number):
     known = among(set(names) - {names[number]}, files)
     model = fitted(known)
     is_new = np.array(labels_of(test)) == names[number]
-    seen = observe(list(iter_items(image_set.images(test))), model.preparation, model.extractor, Machine())
+    seen = extract(list(iter_items(image_set.images(test))), model.preparation, model.extractor, Machine())
     train_features, test_features = (peer.embed(image_set.images(part)) for part in (known, test))
     softmax = peer.probabilities(train_features, labels_of(known), test_features).max(axis=1)
     nearest = (normalize(test_features) @ normalize(train_features).T).max(axis=1)
@@ -84,7 +85,7 @@ def _unfamiliar(image_set, others, number):
         "foreign": _marked(fitted(files), foreign),
         "own, two": _marked(two, image_set.images(among(pair, test))),
         "foreign, two": _marked(two, foreign),
-        "ours": roc_auc_score(is_new, model.strangeness(seen.features)),
+        "ours": roc_auc_score(is_new, model.scores(seen.features).novelty),
         "softmax": roc_auc_score(is_new, -softmax),
         "nearest": roc_auc_score(is_new, -nearest),
     }

@@ -59,7 +59,7 @@ class LoopbackCluster:
 
 
 @pytest.fixture(scope="session")
-def session_cluster(tmp_path_factory, private_feature_cache):
+def session_cluster(tmp_path_factory, private_caches):
     pytest.importorskip("distributed")
     started = LoopbackCluster(tmp_path_factory.mktemp("cluster"))
     yield started

@@ -8,11 +8,16 @@ from sklearn.datasets import load_digits
 
 from handful.cli.main import run
 
+pytest_plugins = ["tests.cluster_fixture", "tests.file_fixtures"]
+
 
 @pytest.fixture(scope="session", autouse=True)
-def private_feature_cache(tmp_path_factory):
+def private_caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HANDFUL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "HANDFUL_GRAPHS", os.environ.get("HANDFUL_TEST_GRAPHS") or str(tmp_path_factory.mktemp("graphs"))
+        )
         yield
 
 

@@ -144,6 +144,17 @@ def test_scikit_learns_tools_work(take_digits):
         clone(search.best_estimator_[-1]).predict(images)
 
 
+@pytest.mark.parametrize("kind", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_may_give_the_seed(take_digits, kind):
+    images, labels = take_digits({3: 8, 8: 8})
+    options = {"features": "pixels", "size": 8, "encoder": "dae", "hidden": 4, "settings": {"max_steps": 5}}
+    first, again, other = (
+        ImageClassifier(**options, random_state=kind(seed)).fit(images, labels).predict_proba(images)
+        for seed in (0, 0, 1)
+    )
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
 def test_bad_input_gets_a_clear_error(take_digits, digit_model, tmp_path):
     images, labels = take_digits({0: 3, 1: 3})
     for call, cause in (

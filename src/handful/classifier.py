@@ -1,8 +1,8 @@
-"""The scikit-learn estimator around the whole pipeline."""
+"""The Python interface: the scikit-learn estimator around the pipeline, and the functions that go with it."""
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,25 +12,35 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from handful.analysis.checks import findings_of
+from handful.analysis.suggestions import Suggestion, propose
 from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
+from handful.datasets import Collection, collect, collect_images, iter_items
 from handful.errors import InputError, UnreadableImageError
-from handful.examples import LabelValue
-from handful.extraction import Machine
 from handful.features.backbone.weights import check_copy
-from handful.images import Collection, collect, collect_images, iter_items
+from handful.features.extraction import extract_all
+from handful.features.extractor import view_values
+from handful.features.machine import Machine
+from handful.heads.single_view import SingleViewHead
+from handful.images import Item
+from handful.images.preparation import Preparation
 from handful.model import Model
-from handful.output import check_output
-from handful.pool import unlabelled_items
-from handful.prediction import Assessment, assess_items
-from handful.preparation import Preparation
-from handful.recipes import make_recipe
+from handful.model.fitted import LabelValue
+from handful.model.prediction import Assessment, assess_items
+from handful.model.storage import load_model
+from handful.outputs.guard import check_output
+from handful.outputs.models import check_model_output, save_model
 from handful.report.document import write_fit_report
-from handful.storage import check_model_output, load_model, save_model
-from handful.training import train
-from handful.trust.checks import findings_of
+from handful.report.suggestions import check_new_table, write_proposal
+from handful.runtime.threads import thread_limit
+from handful.training.pipeline import train
+from handful.training.pool import unlabelled_items
+from handful.training.recipes import make_recipe
 from handful.trust.error import beats_guessing, verdict
 
 PathLike = str | os.PathLike[str]
+RandomState = int | np.random.RandomState | np.random.Generator | None
+_NOT_IN_RECIPE = ("random_state", "device", "threads", "cache")
 
 
 class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,26 +50,47 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    effort : {"fast", "normal", "best"}, optional
-    pretrained : bool
+    effort : {"fast", "normal", "best"}, default=None
+        How much work the default recipe does. None is "normal".
+    pretrained : bool, default=True
         False uses no backbone, and downloads nothing.
-    backbone : str or path, optional
-        A timm model's name, or a folder that holds a copy of one.
-    features : str, optional
+    backbone : str or path, default=None
+        A timm model's name, or a folder that holds a copy of one. None is DINOv2-S.
+    features : str, default=None
         One view and a logistic head, in place of the fusion of many.
-    encoder, columns, hidden, settings : optional
+    encoder : {"plain", "dae", "sparse", "cae", "cae-h", "gae", "rbm"}, default=None
         An autoencoder between that view and the head.
-    crop, size, bands : optional
-    random_state : int
-    device : str
+    columns : {"one", "per-class"}, default=None
+        One encoder for all images, as with None, or one for each class.
+    hidden : int or sequence of int, default=None
+        The size of each of the encoder's layers. None is one of 256.
+    settings : dict, default=None
+        The encoder's other settings, as for `--set`.
+    crop : int, default=None
+        Cut each image to this many of its own pixels about the centre.
+    size : int, default=None
+        The side at which the backbone, or a view that has a size, sees each image.
+    bands : str, default=None
+        The bands to use, such as "4,3,2".
+    random_state : int, RandomState or Generator, default=0
+        The seed of the folds and of an encoder. None is 0.
+    device : str, default="auto"
+        "cpu", "cuda" or another PyTorch device.
+    threads : int, default=None
+        None is one for each usable core, up to `OMP_NUM_THREADS`.
+    cache : bool, default=True
+        False neither reads nor writes the feature cache.
 
     Attributes
     ----------
     classes_ : ndarray
+        The classes, sorted.
     error_ : ErrorEstimate
         `estimate`, `low` and `high`: the mean of the classes' error rates, and a 95% interval.
     view_weights_ : dict
         How much each view counted.
+    encoder_ : Encoder or None
+        The trained autoencoder, for `handful.autoencoders.diagnostics`.
     notes_ : list of str
         What `fit` decided by itself.
     findings_ : list of Finding
@@ -84,13 +115,15 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features: str | None = None,
         encoder: str | None = None,
         columns: str | None = None,
-        hidden: Sequence[int] | None = None,
+        hidden: int | Sequence[int] | None = None,
         settings: Mapping[str, str | float | bool] | None = None,
         crop: int | None = None,
         size: int | None = None,
         bands: str | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         device: str = "auto",
+        threads: int | None = None,
+        cache: bool = True,
     ) -> None:
         self.effort = effort
         self.pretrained = pretrained
@@ -105,6 +138,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.bands = bands
         self.random_state = random_state
         self.device = device
+        self.threads = threads
+        self.cache = cache
 
     def fit(
         self,
@@ -117,17 +152,15 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Images that share one of `groups` (a patient, a video) are left out together in the error estimate.
         """
-        options = self.get_params()
-        seed, _ = options.pop("random_state"), options.pop("device")
-        recipe = make_recipe(
-            **options, seed=0 if seed is None else seed, has_unlabelled=unlabelled is not None
-        )
+        options = {name: value for name, value in self.get_params().items() if name not in _NOT_IN_RECIPE}
+        recipe = make_recipe(**options, seed=_seed(self.random_state), has_unlabelled=unlabelled is not None)
         collection, values = _collection(X, y, groups)
         pool = [] if unlabelled is None else unlabelled_items(unlabelled)
-        training = train(collection, recipe, pool, self._machine(), values)
+        with thread_limit(self.threads):
+            training = train(collection, recipe, pool, self._machine(), values)
+            self.notes_, self.findings_ = training.notes, findings_of(training, self._machine())
         self._adopt(training.model)
         self._training = training
-        self.notes_, self.findings_ = training.notes, findings_of(training, self._machine())
 
         for name, cause in training.unreadable:
             warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
@@ -138,9 +171,20 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def assess(self, X: Any) -> list[Assessment]:
         """Each image's `path`, `label`, `confidence`, `status` and `note`, as the command gives them."""
         check_is_fitted(self)
-        return list(
-            assess_items(self._model, iter_items(_split(X, self._model.preparation)), self._machine())
-        )
+        with thread_limit(self.threads):
+            return list(assess_items(self._model, self._items(X), self._machine()))
+
+    def extract(self, X: Any) -> np.ndarray:
+        """For a model with `features`, that view as (images, values): what its encoder takes."""
+        check_is_fitted(self)
+        model, items = self._model, list(self._items(X))
+        if model.recipe.features is None:
+            raise InputError(
+                "The default recipe has many views. extract needs a model fitted with features=."
+            )
+        with thread_limit(self.threads):
+            features = extract_all(items, model.preparation, model.extractor, self._machine())
+        return view_values(model.recipe.features, features)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (images, classes). An unreadable image is an error; see `assess`."""
@@ -171,7 +215,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         page = Path(path)
         check_output(page, inputs=(), suffixes=(".html", ".htm"))
-        write_fit_report(page, page.stem, self._training, self.findings_, self._machine())
+        with thread_limit(self.threads):
+            write_fit_report(page, page.stem, self._training, self.findings_, self._machine())
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled model may be passed on, so the training images stay behind."""
@@ -183,13 +228,17 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(tags, input_tags=images)
 
     def _machine(self) -> Machine:
-        return Machine(self.device, None if self.backbone is None else os.fspath(self.backbone))
+        return Machine.of(self.device, self.backbone, self.cache)
+
+    def _items(self, X: Any) -> Iterator[Item]:
+        return iter_items(_split(X, self._model.preparation))
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
         self.classes_ = np.array(model.values)
         self.error_ = model.error
-        self.view_weights_ = dict(model.shares)
+        self.view_weights_ = model.shown_shares
+        self.encoder_ = model.head.encoder if isinstance(model.head, SingleViewHead) else None
         return self
 
 
@@ -214,6 +263,76 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
         settings = {name: getattr(spec, name) for name in MODEL_SETTINGS[spec.kind] + TRAINING_SETTINGS}
         classifier.set_params(encoder=spec.kind, columns=spec.columns, hidden=spec.hidden, settings=settings)
     return classifier._adopt(model)
+
+
+def suggest(
+    pool: Any,
+    model: ImageClassifier | PathLike | None = None,
+    n: int = 20,
+    output: PathLike | None = None,
+    *,
+    pretrained: bool = True,
+    backbone: PathLike | None = None,
+    crop: int | None = None,
+    bands: str | None = None,
+    random_state: RandomState = 0,
+    device: str = "auto",
+    threads: int | None = None,
+    cache: bool = True,
+) -> list[Suggestion]:
+    """The `n` images of `pool` that are most worth labelling, as `handful suggest` picks them.
+
+    Parameters
+    ----------
+    pool : folders, tables, archives, paths, arrays or PIL images
+    model : fitted ImageClassifier or path, optional
+    n : int, default=20
+    output : path, optional
+        A new .csv or .xlsx table to write, with a page of thumbnails beside it. Give the filled-in table
+        to `fit`: its `label_origin` column keeps the error estimate honest.
+    pretrained, backbone, crop, bands, random_state, device, threads, cache : optional
+        As for `ImageClassifier`. A model brings its own settings for the first four.
+
+    Returns
+    -------
+    list of Suggestion
+        Each has `path`, `index` (its place in the pool), `guess`, `reason` and `origin`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> images = (load_digits().images[:50] * 15).astype("uint8")
+    >>> len(suggest(images, n=8, pretrained=False))
+    8
+    """
+    recipe = make_recipe(
+        pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=_seed(random_state)
+    )
+    machine = Machine.of(device, backbone, cache)
+    if output is not None:
+        check_new_table(Path(output))
+    if model is None or isinstance(model, str | os.PathLike):
+        fitted = None if model is None else load_model(Path(model))
+    else:
+        check_is_fitted(model)
+        fitted = model._model
+        if backbone is None and (local_copy := model._machine().local_copy):
+            machine = Machine.of(device, local_copy, cache)
+    with thread_limit(threads):
+        proposal = propose(pool, fitted, n, recipe, machine)
+    if output is not None:
+        write_proposal(proposal, Path(output))
+    for name, cause in proposal.unreadable:
+        warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
+    return proposal.suggestions
+
+
+def _seed(random_state: RandomState) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return 0 if random_state is None else random_state
 
 
 def _collection(

@@ -9,6 +9,10 @@ class InputError(HandfulError, ValueError):
     """The data or the options are at fault. The message names the cause and the remedy."""
 
 
+class MissingPartError(InputError):
+    """A source that is split into parts lacks the one that was asked for."""
+
+
 class UnreadableImageError(InputError):
     """One image cannot be used; a run over many images goes on without it."""
 

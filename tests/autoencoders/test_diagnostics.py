@@ -2,9 +2,11 @@ import io
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.optimize import approx_fprime
 from sklearn.datasets import load_digits
 
+from handful import InputError, load
 from handful.autoencoders import ContractiveAutoencoder, MultiColumn, Stacked, diagnostics, plots
 
 X, y = load_digits(n_class=3, return_X_y=True)
@@ -50,12 +52,42 @@ def test_plots_draw_any_label_as_text():
     model, label = fitted(), r"$\oops$"
     figures = [
         plots.plot_spectra({label: diagnostics.jacobian_spectrum(model, X[:3])}),
-        plots.plot_contraction([1, 2], {label: diagnostics.contraction_ratios(model, X[:3], [1, 2])}),
+        plots.plot_contraction({label: diagnostics.contraction_ratios(model, X[:3], [1, 2])}),
         plots.plot_energy({label: diagnostics.energy_condition(model, X)}),
         plots.plot_filters({label: diagnostics.filters(model)}, (8, 8)),
-        plots.plot_reconstructions(X[:4], {label: diagnostics.reconstructions(model, X[:4])}, (8, 8)),
+        plots.plot_reconstructions({label: diagnostics.reconstructions(model, X[:4])}, originals=X[:4]),
     ]
     for figure in figures:
         svg = io.StringIO()
         figure.savefig(svg, format="svg")
         assert label in svg.getvalue()
+
+
+def test_the_contraction_plot_has_the_radii_that_were_measured():
+    ratios = diagnostics.contraction_ratios(fitted(), X[:3], [0.5, 3])
+    (line,) = plots.plot_contraction({"CAE": ratios}).axes[0].lines
+    np.testing.assert_array_equal(line.get_xydata(), [[0.5, ratios[0]], [3, ratios[1]]])
+
+
+def test_a_model_that_the_command_saved_takes_its_images_or_their_rows(command, digit_folders, tmp_path):
+    recipe = ["--features", "pixels", "--size", 8, "--encoder", "cae", "--hidden", 6, "--set", "max_steps=40"]
+    assert command("fit", digit_folders / "train", "-o", tmp_path / "m", *recipe)[0] == 0
+    model, paths = load(tmp_path / "m"), sorted(digit_folders.glob("test/*/*"))
+    rows = np.array([np.ravel(Image.open(path)) for path in paths], np.float32) / 255
+    for diagnose in (
+        diagnostics.jacobian_spectrum,
+        diagnostics.energy_condition,
+        diagnostics.reconstructions,
+    ):
+        expected = diagnose(model.encoder_, rows)
+        for images in (paths, digit_folders / "test", str(digit_folders / "test"), rows):
+            np.testing.assert_allclose(diagnose(model, images), expected, atol=1e-5)
+    assert diagnostics.filters(model).shape == (6, 64)
+
+
+def test_what_has_no_encoder_is_refused(digit_model):
+    for model in (load(digit_model), digit_model, ContractiveAutoencoder()):
+        with pytest.raises(InputError, match="need a trained encoder"):
+            diagnostics.filters(model)
+    with pytest.raises(InputError, match="64 values"):
+        diagnostics.reconstructions(fitted(), X[:, :9])

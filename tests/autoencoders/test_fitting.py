@@ -4,8 +4,10 @@ import sys
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from sklearn.datasets import load_digits
 
+from handful.autoencoders.encoder import Encoder
 from handful.autoencoders.fitting import fit_encoder, fit_grid
 from handful.autoencoders.scaling import fit_scaling
 from handful.autoencoders.spec import MODEL_SETTINGS, EncoderSpec, parse_encoder
@@ -32,8 +34,39 @@ def test_a_default_rate_that_is_too_high_is_lowered(monkeypatch):
     with pytest.raises(TrainingError):
         fit_encoder(EncoderSpec("dae", learning_rate=0.5), X[:10])
     monkeypatch.setattr("handful.autoencoders.models.plain.Plain.learning_rate", 0.5)
-    losses = history(fit_encoder(EncoderSpec("dae"), X[:10])).reconstruction
-    assert losses[-1] < 0.8 * losses[0]
+    lowered = fit_encoder(EncoderSpec("dae"), X[:10])
+    assert history(lowered).reconstruction[-1] < 0.8 * history(lowered).reconstruction[0]
+    at_set_rates = (
+        fit_grid([EncoderSpec("dae", learning_rate=0.5 * share)], X[:10])[0] for share in (1 / 4, 1 / 16)
+    )
+    assert any(
+        np.array_equal(lowered.transform(X), each.transform(X))
+        for each in at_set_rates
+        if isinstance(each, Encoder)
+    )
+
+
+@pytest.mark.parametrize("columns", ["one", "per-class"])
+def test_a_grid_point_that_overshoots_starts_again_alone(columns, monkeypatch):
+    calm, wild = (
+        EncoderSpec("cae", columns, (8,), max_steps=40, tolerance=0, contraction=w) for w in (0.01, 1)
+    )
+
+    def at_rate(spec, rate):
+        return fit_encoder(replace(spec, learning_rate=rate), X[:40], y[:40] % 3).transform(X)
+
+    # At the default rate of 0.02, only the wild point counts as having overshot.
+    def overshot(layer):
+        return any(
+            np.allclose(layer.weights, each.layers[0].weights, atol=1e-3) for each in first_try.columns
+        )
+
+    first_try = fit_encoder(replace(wild, learning_rate=0.02), X[:40], y[:40] % 3)
+    monkeypatch.setattr("handful.autoencoders.trainer._has_overshot", overshot)
+    together = fit_grid([calm, wild], X[:40], y[:40] % 3)
+    np.testing.assert_allclose(together[0].transform(X), at_rate(calm, 0.02), atol=1e-3)
+    np.testing.assert_allclose(together[1].transform(X), at_rate(wild, 0.005), atol=1e-3)
+    assert np.abs(at_rate(calm, 0.02) - at_rate(calm, 0.005)).max() > 0.05
 
 
 def test_steps_do_not_grow_with_the_rows():
@@ -60,13 +93,16 @@ def test_unlabelled_rows_are_learnt():
     assert helped.reconstruction_errors(X[500:]).mean() < 0.5 * alone.reconstruction_errors(X[500:]).mean()
 
 
+@pytest.mark.parametrize("hidden", [(8,), (8, 4)])
 @pytest.mark.parametrize("columns", ["one", "per-class"])
-def test_a_grid_point_trains_as_it_would_alone(columns):
-    specs = [EncoderSpec("gae", columns, (8,), max_steps=30, contraction=weight) for weight in (0.01, 1)]
-    together = fit_grid(specs, X[:40], y[:40] * 0)
-    np.testing.assert_allclose(
-        together[1].transform(X), fit_encoder(specs[1], X[:40], y[:40] * 0).transform(X), atol=1e-3
-    )
+def test_a_grid_point_trains_as_it_would_alone(columns, hidden):
+    specs = [
+        EncoderSpec("gae", columns, hidden, max_steps=30, batch_size=8, contraction=w) for w in (0.01, 1)
+    ]
+    together = fit_grid(specs, X[:40], y[:40] % 3)
+    for spec, encoder in zip(specs, together, strict=True):
+        alone = fit_encoder(spec, X[:40], y[:40] % 3)
+        np.testing.assert_allclose(encoder.transform(X), alone.transform(X), atol=1e-3)
     assert np.abs(together[0].transform(X) - together[1].transform(X)).max() > 0.05
 
 
@@ -162,6 +198,6 @@ def test_options_that_do_not_apply_are_errors(options, message):
 def test_parsing_and_applying_import_nothing_heavy():
     code = (
         "import sys, handful.autoencoders.spec; assert 'numpy' not in sys.modules;"
-        "import handful.single_view; assert not {'torch', 'sklearn', 'scipy'} & set(sys.modules)"
+        "import handful.heads.single_view; assert not {'torch', 'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

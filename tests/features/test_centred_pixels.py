@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from handful.features.views import FIXED_VIEWS
+from handful.features.registry import VIEWS
 
-view = FIXED_VIEWS["centred-pixels"]
+view = VIEWS["centred-pixels"]
 
 
 def chip(row, column, gain):

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from handful.features.shape import SHAPE_VIEWS, orientation_grid
-from handful.features.views import FIXED_VIEWS
+from handful.features.registry import VIEWS, ImageView
+from handful.features.shape import orientation_grid
 
 
 def stroke(start, end):
@@ -11,7 +11,7 @@ def stroke(start, end):
 
 
 def distance(view, first, second):
-    rows = SHAPE_VIEWS[view](np.stack([first, second]))[:, 0].astype(float)
+    rows = VIEWS[view](np.stack([first, second]))[:, 0].astype(float)
     return np.linalg.norm(rows[0] - rows[1])
 
 
@@ -41,16 +41,16 @@ def test_the_aligned_view_takes_out_any_turn():
     assert distance("aligned shape", pin, np.rot90(pin)) < 0.2 * distance("aligned shape", pin, ring)
 
 
-@pytest.mark.parametrize("name", FIXED_VIEWS)
+@pytest.mark.parametrize("name", [name for name, view in VIEWS.items() if isinstance(view, ImageView)])
 @pytest.mark.parametrize("bands", [1, 2, 3, 13])
 def test_a_view_is_finite_and_of_one_length_for_awkward_images(name, bands):
     random = np.random.default_rng(0)
     images = [random.integers(0, 256, (*shape, bands), np.uint8) for shape in ((1, 1), (20, 2000))]
     images.append(np.full((30, 30, bands), 77, np.uint8))
-    assert np.isfinite(np.stack([FIXED_VIEWS[name](image) for image in images])).all()
+    assert np.isfinite(np.stack([VIEWS[name](image) for image in images])).all()
 
 
 def test_pixels_cover_the_whole_image():
     image = np.zeros((10, 400, 1), np.uint8)
     image[:, :100] = 255
-    np.testing.assert_allclose(FIXED_VIEWS["pixels"](image, 4).reshape(4, 4), [[1, 0, 0, 0]] * 4)
+    np.testing.assert_allclose(VIEWS["pixels"](image, 4).reshape(4, 4), [[1, 0, 0, 0]] * 4)

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from handful.datasets import iter_items
 from handful.errors import UnreadableImageError
-from handful.images import iter_items, read_image
+from handful.images import read_image
 
 LOSSLESS = {"PNG": {}, "TIFF": {}, "BMP": {}, "PPM": {}, "JPEG2000": {}, "WEBP": {"lossless": True}}
 LOSSY = {"JPEG": {"quality": 95}, "AVIF": {"quality": 95, "speed": 10}, "GIF": {}}
@@ -196,7 +197,7 @@ def test_items_survive_pickling_and_threads(tmp_path, photo):
 def test_ordinary_files_import_no_special_decoder(tmp_path, photo):
     saved(tmp_path / "a.jpg", photo, "JPEG")
     script = (
-        "import sys; from handful.images import iter_items; next(iter_items(sys.argv[1])).read(); "
+        "import sys; from handful.datasets import iter_items; next(iter_items(sys.argv[1])).read(); "
         "print(*{'tifffile', 'imagecodecs', 'pi_heif', 'chardet', 'openpyxl', 'sarkit'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == ""

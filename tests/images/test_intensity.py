@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from handful.datasets import iter_items
 from handful.errors import InputError, UnreadableImageError
-from handful.images import iter_items, learn_intensity
+from handful.images import learn_intensity
 
 COPIES = {
     "8-bit": lambda image: image,

@@ -10,14 +10,14 @@ import pytest
 import tifffile
 from PIL import Image
 
+from handful.datasets import collect, sheets
 from handful.errors import InputError
-from handful.images import collect, sheets
 
 CAPPED = """
 import resource, sys
 import tifffile
 from handful.errors import UnreadableImageError
-from handful.images import iter_items
+from handful.datasets import iter_items
 
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 150 * 2**20,) * 2)

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from PIL import Image
 
+from handful.datasets import class_key, collect, iter_items
+from handful.datasets.names import tidy
+from handful.datasets.sheets import read_sheets
 from handful.errors import UnreadableImageError
-from handful.images import class_key, collect, iter_items, learn_intensity, read_image
-from handful.images.names import tidy
-from handful.images.sheets import read_sheets
-from handful.tables import write_table
+from handful.images import learn_intensity, read_image
+from handful.runtime.tables import write_table
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 sides = st.integers(1, 9)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tifffile
 
+from handful.datasets import collect, iter_items
 from handful.errors import UnreadableImageError
-from handful.images import collect, iter_items, learn_intensity, read_image
+from handful.images import learn_intensity, read_image
 
 
 def chips(count, shape=(32, 24)):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from handful.datasets import collect, iter_items
 from handful.errors import UnreadableImageError
-from handful.images import collect, iter_items, learn_intensity, read_image
+from handful.images import learn_intensity, read_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:(read|open)_text is deprecated")  # inside sarkit
 

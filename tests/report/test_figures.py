@@ -9,18 +9,18 @@ from sklearn.manifold import trustworthiness
 from sklearn.metrics import confusion_matrix
 from sklearn.metrics.pairwise import rbf_kernel
 
-from handful.extraction import Machine
+from handful.analysis.embedding_map import lay_out
+from handful.analysis.learning_curve import learning_curve
+from handful.analysis.occlusion import Evidence, find_evidence
+from handful.analysis.results import Results
+from handful.datasets import collect_images, iter_items
+from handful.features.machine import Machine
 from handful.heads.labels import Labels
-from handful.images import collect_images, iter_items
-from handful.preparation import learn_preparation
-from handful.recipes import make_recipe
-from handful.report.curve import learning_curve
-from handful.report.evidence import Evidence, find_evidence, heat_map
-from handful.report.layout import lay_out
-from handful.report.names import ShortNames, without_folders
-from handful.report.pictures import thumbnail
-from handful.report.results import Results
-from handful.training import train
+from handful.images.preparation import learn_preparation
+from handful.report.pictures import heat_map, thumbnail
+from handful.report.short_names import ShortNames, without_folders
+from handful.training.pipeline import train
+from handful.training.recipes import make_recipe
 from handful.trust.error import ErrorEstimate
 
 MIDDLING = ErrorEstimate(0.2, 0.1, 0.3)
@@ -36,7 +36,7 @@ def blobs(per_class, noise, dimensions=40):
 
 
 def curve_of(kernel, classes, groups=None, size=None, error=MIDDLING):
-    labels = Labels.dealt(classes, np.arange(len(classes)) if groups is None else groups, 0)
+    labels = Labels.with_folds(classes, np.arange(len(classes)) if groups is None else groups, 0)
     return learning_curve(kernel, labels, size or len(classes) / 4, error)
 
 

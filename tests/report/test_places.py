@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from handful import load, output
+from handful import load
 from handful.cli.main import run
 from handful.report import document
 from handful.report.page import page_beside, write_page
@@ -71,8 +71,8 @@ def test_a_model_named_like_a_page_survives(data, tmp_path):
 def test_a_bad_place_is_refused_before_the_work(data, tmp_path, monkeypatch):
     assert fit(data, tmp_path / "m.handful") == 0
     (tmp_path / "m.html").chmod(0o444)
-    monkeypatch.setattr("handful.training.train", None)
-    monkeypatch.setattr("handful.evaluation.evaluate", None)
+    monkeypatch.setattr("handful.training.pipeline.train", None)
+    monkeypatch.setattr("handful.training.evaluation.evaluate", None)
     assert fit(data, tmp_path / "m.handful") == 2
     for place in ("absent/r.html", "r.csv"):
         assert run(["evaluate", str(tmp_path / "m.handful"), data, "--report", str(tmp_path / place)]) == 2
@@ -85,7 +85,7 @@ def test_a_model_in_a_read_only_folder_can_be_evaluated(data, tmp_path, monkeypa
     def refuse(**options):  # permissions would not stop root
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr(output.tempfile, "NamedTemporaryFile", refuse)
+    monkeypatch.setattr("tempfile.NamedTemporaryFile", refuse)
     assert run(["evaluate", str(tmp_path / "m.handful"), data, "--json"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["report"] is None and "--report" in printed.err

@@ -2,13 +2,16 @@ import csv
 import pickle
 import shutil
 
+import numpy as np
 import pytest
+import tifffile
 import typer
 from typer.testing import CliRunner
 
 from handful.cli.study import study
 from handful.errors import InputError
-from handful.study import runner, views
+from handful.features.registry import backbone_views
+from handful.study import matrices, runner
 
 PLAN = """
 title = "<b>Mine</b>"
@@ -86,12 +89,52 @@ def test_a_plan_gives_tables_and_a_page(run, tmp_path):
         assert part in page
 
 
-def test_methods_share_draws_and_features(run, jobs, monkeypatch):
-    computed, feature_matrix = [], views.feature_matrix
-    monkeypatch.setattr(views, "feature_matrix", lambda *a: computed.extend(a[0]) or feature_matrix(*a))
+def test_methods_share_draws_and_features(run, monkeypatch):
+    draws, extract_matrices = [], matrices.extract_matrices
+    monkeypatch.setattr(runner, "write_page", lambda *arguments: None)
+    monkeypatch.setattr(matrices, "extract_matrices", lambda *a: draws.append(a[0]) or extract_matrices(*a))
     run()
-    assert len({tuple(job.rows) for job in jobs}) == 2 * 2
-    assert len(computed) == len({item.name for item in computed})
+    assert len(draws) == len({drawn.digests.tobytes() for drawn in draws}) == 2 * 2
+
+
+def one_method(method, per_class=4):
+    experiment = f'[[experiment]]\nname = "e"\nper_class = [{per_class}]\nseeds = 1\n'
+    return f'{experiment}method = [{{ name = "m", {method} }}]'
+
+
+def test_one_hidden_size_needs_no_list(run, jobs):
+    run(one_method('features = "pixels", size = 8, encoder = "dae", hidden = 6, set = { max_steps = 5 }'))
+    assert [candidate.spec.hidden for job in jobs for candidate in job.candidates] == [(6,)]
+
+
+def test_a_backbone_runs_on_the_device_that_was_named(run, jobs, monkeypatch):
+    devices = []
+
+    def runner_for(backbone, device, local_copy):
+        devices.append(device)
+        return lambda images: {
+            view.name: images.reshape(len(images), -1)[:, ::99] for view in backbone_views()
+        }
+
+    monkeypatch.setattr("handful.features.extraction.runner_for", runner_for)
+    run(one_method('features = "backbone"'), "--device", "cpu:0", "--no-cache")
+    assert set(devices) == {"cpu:0"}
+
+
+def test_odd_files_and_a_missing_test_part_do_not_stop_a_study(run, jobs, digits, tmp_path):
+    shutil.rmtree(digits / "test")
+    tifffile.imwrite(digits / "train/3/five bands.tif", np.ones((8, 8, 5), np.uint8), planarconfig="contig")
+    messages = run(one_method('features = "pixels", size = 8', per_class=8)).stderr
+    assert "five bands.tif is left out" in messages and "set aside" in messages
+    assert float(table(tmp_path / "out" / "summary.csv")[0]["error"]) < 0.45
+
+
+def test_a_cluster_gives_the_results_of_a_local_run(run, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "write_page", lambda *arguments: None)
+    plan = one_method('features = "hog", size = 16')
+    run(plan, output=tmp_path / "here")
+    run(plan, "--scheduler", cluster.address, output=tmp_path / "there")
+    assert table(tmp_path / "here" / "runs.csv") == table(tmp_path / "there" / "runs.csv")
 
 
 def test_an_interrupted_study_resumes_to_the_same_result(run, jobs, tmp_path, monkeypatch):

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from handful.examples import read_examples
-from handful.extraction import SKETCH, TINT, Extractor, Machine, observe
-from handful.images import collect_images, iter_items
-from handful.preparation import learn_preparation
+from handful.datasets import collect_images, iter_items
+from handful.features.extraction import extract
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.images.preparation import learn_preparation
+from handful.training.examples import duplicates_among, read_examples
 from handful.trust import duplicates
-from handful.trust.duplicates import Duplicate, duplicate_sets, find_duplicates
+from handful.trust.duplicates import Duplicate, duplicate_sets
 
 
 def landscape(seed, side=96):
@@ -27,8 +29,8 @@ def disc(colour, centre=(32, 32), radius=14, noise=0, seed=0):
 
 def pairs_in(images):
     items = list(iter_items(images))
-    seen = observe(items, learn_preparation(items[:20]), Extractor(), Machine())
-    return find_duplicates(seen.digests, seen.features[SKETCH], seen.features[TINT])
+    seen = extract(items, learn_preparation(items[:20]), Extractor(), Machine())
+    return duplicates_among(seen)
 
 
 def as_jpeg(image, quality=70):

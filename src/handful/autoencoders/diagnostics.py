@@ -1,19 +1,35 @@
 """What an encoder has learnt, as numbers.
 
-Each function takes an `Encoder` or a fitted estimator. Derivatives and distances are in scaled inputs,
-where the training data span [0, 1].
+Each function takes an `Encoder`, a fitted estimator, or an `ImageClassifier` with an encoder, for which X may
+also be images. The spectrum and the contraction ratio are from Rifai et al. (2011).
+Derivatives and distances are in scaled inputs, where the training data span [0, 1].
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from handful.autoencoders.encoder import Column, Encoder
+from handful.errors import InputError
 
 
 class Fitted(Protocol):
-    encoder_: Encoder
+    @property
+    def encoder_(self) -> Encoder | None: ...
+
+
+class ContractionRatios(np.ndarray[Any, Any]):
+    """An array with a ratio for each of `radii`."""
+
+    radii: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, ratios: ArrayLike, radii: ArrayLike) -> Self:
+        array = np.asarray(ratios).view(cls)
+        array.radii = np.ravel(radii)
+        return array
 
 
 class Energy(NamedTuple):
@@ -23,45 +39,43 @@ class Energy(NamedTuple):
     sigmoid_decoder: np.ndarray
 
 
-def jacobian(model: Encoder | Fitted, row: ArrayLike) -> np.ndarray:
+def jacobian(model: Encoder | Fitted, row: Any) -> np.ndarray:
     """The derivative of the whole code by one row's inputs, as (code_size, inputs)."""
     encoder = _encoder(model)
-    inputs = encoder.scaling.apply(np.asarray(row)[None])[0]
+    inputs = encoder.scaling.apply(_rows(model, [row]))[0]
     return np.vstack([_column_jacobian(column, inputs) for column in encoder.columns])
 
 
-def jacobian_spectrum(model: Encoder | Fitted, X: ArrayLike) -> np.ndarray:
+def jacobian_spectrum(model: Encoder | Fitted, X: Any) -> np.ndarray:
     """The Jacobian's singular values, largest first, averaged over rows."""
-    spectra = [np.linalg.svd(jacobian(model, row), compute_uv=False) for row in np.asarray(X)]
+    spectra = [np.linalg.svd(jacobian(model, row), compute_uv=False) for row in _rows(model, X)]
     spectrum: np.ndarray = np.mean(spectra, axis=0)
     return spectrum
 
 
 def contraction_ratios(
-    model: Encoder | Fitted, X: ArrayLike, radii: ArrayLike, directions: int = 8, seed: int = 0
-) -> np.ndarray:
+    model: Encoder | Fitted, X: Any, radii: ArrayLike, directions: int = 8, seed: int = 0
+) -> ContractionRatios:
     """For each radius t, the mean of |f(x + t u) - f(x)| / t over rows x and random unit vectors u."""
     encoder = _encoder(model)
-    inputs = encoder.scaling.apply(np.asarray(X, dtype=float)).repeat(directions, axis=0)
+    inputs = encoder.scaling.apply(_rows(model, X).astype(float)).repeat(directions, axis=0)
     units = np.random.default_rng(seed).standard_normal(inputs.shape)
     units /= np.linalg.norm(units, axis=1, keepdims=True)
     codes = encoder.encode(inputs)
-    return np.array(
-        [
-            np.linalg.norm(encoder.encode(inputs + t * units) - codes, axis=1).mean() / t
-            for t in np.ravel(radii)
-        ]
+    moves = (
+        np.linalg.norm(encoder.encode(inputs + t * units) - codes, axis=1).mean() / t for t in np.ravel(radii)
     )
+    return ContractionRatios.of(list(moves), radii)
 
 
-def energy_condition(model: Encoder | Fitted, X: ArrayLike) -> Energy:
+def energy_condition(model: Encoder | Fitted, X: Any) -> Energy:
     """sum_j a_j w_j . v_j - D for each column's first layer, where v_j is w_j if the weights are tied.
 
     That is Yang and Sun's equation 1, which assumes a linear decoder. With the sigmoid decoder that is
     really trained, each term w_ji v_ji gains the factor r_i (1 - r_i).
     """
     encoder = _encoder(model)
-    inputs = encoder.scaling.apply(np.asarray(X))
+    inputs = encoder.scaling.apply(_rows(model, X))
     linear, sigmoid = [], []
     for column in encoder.columns:
         layer = column.layers[0]
@@ -79,14 +93,31 @@ def filters(model: Encoder | Fitted) -> np.ndarray:
     return weights[np.argsort(-np.linalg.norm(weights, axis=1))]
 
 
-def reconstructions(model: Encoder | Fitted, X: ArrayLike) -> np.ndarray:
+def reconstructions(model: Encoder | Fitted, X: Any) -> np.ndarray:
     """Rows encoded and decoded again, in their own units."""
     encoder = _encoder(model)
-    return encoder.inverse_transform(encoder.transform(np.asarray(X)))
+    return encoder.inverse_transform(encoder.transform(_rows(model, X)))
 
 
 def _encoder(model: Encoder | Fitted) -> Encoder:
-    return model if isinstance(model, Encoder) else model.encoder_
+    encoder = model if isinstance(model, Encoder) else getattr(model, "encoder_", None)
+    if encoder is None:
+        raise InputError(
+            "The diagnostics need a trained encoder. Give a fitted autoencoder, or handful.load(FILE) of a "
+            "model that was fitted with --encoder."
+        )
+    return encoder
+
+
+def _rows(model: Encoder | Fitted, X: Any) -> np.ndarray:
+    """X as the encoder's inputs. A model that starts from images turns those into rows first."""
+    width = len(_encoder(model).scaling.low)
+    X = list(X) if isinstance(X, Iterator) else np.asarray(X) if hasattr(X, "columns") else X
+    if np.iterable(X) and all(np.shape(row) == (width,) for row in X):
+        return np.asarray(X)
+    if not hasattr(model, "extract"):
+        raise InputError(f"This encoder takes a matrix whose rows have {width} values.")
+    return np.asarray(model.extract(X))
 
 
 def _column_jacobian(column: Column, inputs: np.ndarray) -> np.ndarray:

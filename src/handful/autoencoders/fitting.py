@@ -1,4 +1,7 @@
-"""Fits encoders: scales the rows, shares them among columns, and trains the stack layer by layer."""
+"""Fits encoders: scales the rows, shares them among columns, and trains the stack layer by layer.
+
+Greedy stacks are from Bengio et al. (2007), and per-class columns from Potapov, Batishcheva and Peterson.
+"""
 
 from collections.abc import Sequence
 
@@ -10,6 +13,7 @@ from handful.autoencoders.scaling import fit_scaling
 from handful.autoencoders.spec import MODEL_SETTINGS, PENALTY_WEIGHTS, EncoderSpec
 from handful.autoencoders.trainer import train_layers
 from handful.errors import InputError, TrainingError
+from handful.runtime.threads import single_threaded_libraries
 
 PROBED_ROWS = 256
 COLLAPSED_SPREAD = 1e-3
@@ -34,6 +38,7 @@ def fit_encoder(
     return outcome
 
 
+@single_threaded_libraries()
 def fit_grid(
     specs: Sequence[EncoderSpec],
     X: np.ndarray,
@@ -44,7 +49,7 @@ def fit_grid(
 ) -> list[Encoder | TrainingError]:
     """Train encoders that differ only in penalty weights together, in batched products.
 
-    They get the same batches, noise and number of steps. One that fails is returned as its error.
+    They get the same start, batches, noise and number of steps. One that fails is returned as its error.
     """
     if len({without_weights(spec) for spec in specs}) != 1:
         raise InputError(f"Encoders that train together may differ only in {', '.join(PENALTY_WEIGHTS)}.")
@@ -53,19 +58,18 @@ def fit_grid(
     rows = scaling.apply(rows).astype(np.float32, copy=False)
     shares = _shares(specs[0], rows, len(X), labels)
 
-    members = [spec for spec in specs for _ in shares]
-    inputs = shares if len(shares) == 1 else shares * len(specs)
-    stacks: list[list[Layer]] = [[] for _ in members]
+    inputs = [shares] * len(specs)
+    depths: list[list[list[Layer]]] = []  # by depth, grid point and column
     for depth, hidden in enumerate(specs[0].hidden):
-        if depth:
-            inputs = [stack[-1].encode(inputs[member % len(inputs)]) for member, stack in enumerate(stacks)]
-        for stack, layer in zip(
-            stacks, train_layers(members, hidden, inputs, seed + depth, device), strict=True
-        ):
-            stack.append(layer)
-
-    columns = iter(Column(tuple(stack)) for stack in stacks)
-    encoders = [Encoder(scaling, tuple(next(columns) for _ in shares)) for _ in specs]
+        if depths:
+            inputs = [
+                list(map(Layer.encode, layers, below))
+                for layers, below in zip(depths[-1], inputs, strict=True)
+            ]
+        depths.append(train_layers(specs, hidden, inputs, seed + depth, device))
+    encoders = [
+        Encoder(scaling, tuple(map(Column, zip(*point, strict=True)))) for point in zip(*depths, strict=True)
+    ]
     probe = rows[np.random.default_rng(seed).permutation(len(rows))[:PROBED_ROWS]]
     return [_fault(spec, encoder, probe) or encoder for spec, encoder in zip(specs, encoders, strict=True)]
 

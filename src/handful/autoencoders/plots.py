@@ -1,5 +1,6 @@
 """Draws what `diagnostics` computes. Mappings go from a label to one encoder's result."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,13 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from handful.autoencoders.diagnostics import Energy
+from handful.autoencoders.diagnostics import ContractionRatios, Energy
 from handful.autoencoders.encoder import History
+from handful.errors import InputError
 
 SIZE = (6, 3.4)
 
 
 def plot_spectra(spectra: Mapping[str, ArrayLike]) -> Figure:
+    """Singular values by rank, from results of `jacobian_spectrum`."""
     figure, axes = new_plot("rank", "singular value of the Jacobian")
     for label, spectrum in spectra.items():
         axes.semilogy(np.arange(1, np.size(spectrum) + 1), spectrum, label=label)
@@ -21,10 +24,13 @@ def plot_spectra(spectra: Mapping[str, ArrayLike]) -> Figure:
     return figure
 
 
-def plot_contraction(radii: ArrayLike, ratios: Mapping[str, ArrayLike]) -> Figure:
+def plot_contraction(ratios: Mapping[str, ContractionRatios]) -> Figure:
+    """The contraction ratio against the radius, from results of `contraction_ratios`."""
     figure, axes = new_plot("radius", "contraction ratio")
     for label, ratio in ratios.items():
-        axes.semilogx(radii, ratio, label=label)
+        if (radii := getattr(ratio, "radii", None)) is None:
+            raise InputError("Give each result of contraction_ratios as it is, since it holds the radii too.")
+        axes.semilogx(radii, np.asarray(ratio), label=label)
     axes.set_ylim(bottom=0)
     add_legend(axes)
     return figure
@@ -53,8 +59,10 @@ def plot_energy(energies: Mapping[str, Energy]) -> Figure:
     return figure
 
 
-def plot_filters(filters: Mapping[str, np.ndarray], shape: tuple[int, ...], count: int = 14) -> Figure:
-    """One strip per encoder. `shape` is an input image's. Grey is zero; each tile has its own scale."""
+def plot_filters(
+    filters: Mapping[str, np.ndarray], shape: tuple[int, ...] | None = None, count: int = 14
+) -> Figure:
+    """One strip per encoder. `shape` is an image's, by default square. Grey is zero; each tile is scaled."""
     strips = {}
     for label, weights in filters.items():
         peaks = np.abs(weights[:count]).max(axis=1, keepdims=True)
@@ -63,12 +71,16 @@ def plot_filters(filters: Mapping[str, np.ndarray], shape: tuple[int, ...], coun
 
 
 def plot_reconstructions(
-    originals: np.ndarray, decoded: Mapping[str, np.ndarray], shape: tuple[int, ...]
+    decoded: Mapping[str, np.ndarray],
+    shape: tuple[int, ...] | None = None,
+    originals: ArrayLike | None = None,
+    count: int = 14,
 ) -> Figure:
-    low, span = originals.min(), np.ptp(originals) or 1
-    return _strips(
-        {label: (rows - low) / span for label, rows in {"input": originals, **decoded}.items()}, shape
-    )
+    """One strip per encoder, on one scale, below a strip of the `originals` if they are given."""
+    strips = {**({} if originals is None else {"input": np.asarray(originals)}), **decoded}
+    scale = next(iter(strips.values()))[:count]
+    low, span = scale.min(), np.ptp(scale) or 1
+    return _strips({label: (rows[:count] - low) / span for label, rows in strips.items()}, shape)
 
 
 def new_plot(x_label: str, y_label: str) -> tuple[Figure, Axes]:
@@ -86,13 +98,22 @@ def add_legend(axes: Axes) -> None:
         text.set_parse_math(False)
 
 
-def _strips(strips: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> Figure:
+def _image_shape(values: int, shape: tuple[int, ...] | None) -> tuple[int, ...]:
+    """The rows and columns of a picture of so many values: as given, or else square in grey or in colour."""
+    shapes = [shape[:2]] if shape else [(math.isqrt(values // bands),) * 2 for bands in (1, 3)]
+    for rows, columns in shapes:
+        if rows * columns and values % (rows * columns) == 0 and (shape or values // rows**2 in (1, 3)):
+            return rows, columns
+    raise InputError(f"Rows of {values} values are no pictures of that shape. Give shape=(rows, columns).")
+
+
+def _strips(strips: Mapping[str, np.ndarray], shape: tuple[int, ...] | None) -> Figure:
     tiles = max(len(rows) for rows in strips.values())
     figure = Figure(figsize=(1.5 + 0.55 * tiles, 0.1 + 0.6 * len(strips)), layout="constrained")
     for axes, (label, rows) in zip(
         figure.subplots(len(strips), squeeze=False)[:, 0], strips.items(), strict=True
     ):
-        images = rows.clip(0, 1).reshape(len(rows), shape[0], shape[1], -1)
+        images = rows.clip(0, 1).reshape(len(rows), *_image_shape(rows.shape[1], shape), -1)
         images = images if images.shape[3] == 3 else images.mean(axis=3, keepdims=True)
         spaced = np.pad(images, [(0, 0), (0, 0), (0, 1), (0, 0)], constant_values=1)
         axes.imshow(np.hstack(list(spaced)), cmap="gray", vmin=0, vmax=1, interpolation="nearest")

@@ -1,4 +1,4 @@
-"""The one trainer: Adam on several layers at once, counted in steps and stopped on a plateau."""
+"""The one trainer: Adam (Kingma and Ba, 2015) on several layers at once, stopped on a plateau."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,8 @@ from handful.autoencoders.encoder import History, Layer
 from handful.autoencoders.models import MODELS
 from handful.autoencoders.network import Network, Noise
 from handful.autoencoders.spec import EncoderSpec
-from handful.progress import task
+from handful.runtime.progress import task
+from handful.runtime.threads import batched, thread_count, torch_threads
 
 CHECK_EVERY = 25
 MONITORED_ROWS = 256
@@ -22,21 +23,37 @@ RATE_SHARES = (1, 1 / 4, 1 / 16)
 LONGEST_PATIENCE = 16
 # Below this many weights a product is too small for bfloat16 to repay its casts.
 FEWEST_WEIGHTS_TO_NARROW = 1 << 14
+PRODUCTS_PER_THREAD = 1 << 27  # multiplications in one step's forward pass
 
 
 def train_layers(
-    specs: Sequence[EncoderSpec], hidden: int, inputs: Sequence[np.ndarray], seed: int, device: str
-) -> list[Layer]:
-    """Train one layer per spec, in lockstep. The specs differ at most in their penalty weights.
+    specs: Sequence[EncoderSpec], hidden: int, inputs: Sequence[Sequence[np.ndarray]], seed: int, device: str
+) -> list[list[Layer]]:
+    """Train a layer for each column of each grid point, in lockstep. `specs` differ only in penalty weights.
 
-    `inputs` holds float32 matrices in [0, 1]: one for each spec, or a single one that they share.
-    If the default learning rate proves too high for them, they start again at a lower one.
+    `inputs` holds, for each point, a float32 matrix in [0, 1] for each column. The points share their start,
+    their batches and their noise. One whose default learning rate proves too high starts again at a lower
+    one, and the others keep what they reached.
     """
+    trained: dict[int, list[Layer]] = {}
+    points = list(range(len(specs)))
     for rate_share in RATE_SHARES:
-        layers = _train(specs, hidden, inputs, seed, device, rate_share)
-        if specs[0].learning_rate or not any(_has_overshot(layer) for layer in layers):
+        with torch_threads(_threads_worth_using(len(points), hidden, inputs[0], specs[0].batch_size)):
+            found = _train(
+                [specs[at] for at in points], hidden, [inputs[at] for at in points], seed, device, rate_share
+            )
+        trained |= zip(points, found, strict=True)
+        points = [at for at in points if not specs[at].learning_rate and any(map(_has_overshot, trained[at]))]
+        if not points:
             break
-    return layers
+    return list(trained.values())
+
+
+def _threads_worth_using(points: int, hidden: int, columns: Sequence[np.ndarray], batch_size: int) -> int:
+    """Threads meet after every operation, so on a busy machine small steps would be spent in waiting."""
+    rows = min(batch_size, max(map(len, columns)))
+    products = points * len(columns) * rows * hidden * columns[0].shape[1]
+    return min(max(1, products // PRODUCTS_PER_THREAD), thread_count())
 
 
 def _has_overshot(layer: Layer) -> bool:
@@ -49,17 +66,21 @@ def _has_overshot(layer: Layer) -> bool:
 def _train(
     specs: Sequence[EncoderSpec],
     hidden: int,
-    inputs: Sequence[np.ndarray],
+    inputs: Sequence[Sequence[np.ndarray]],
     seed: int,
     device: str,
     rate_share: float,
-) -> list[Layer]:
-    spec = specs[0]
+) -> list[list[Layer]]:
+    spec, counts = specs[0], [len(matrix) for matrix in inputs[0]]
+    members = [each for each in specs for _ in counts]
     random = np.random.default_rng(seed)
-    rows = torch.from_numpy(inputs[0] if len(inputs) == 1 else np.concatenate(inputs)).to(device)
-    counts = [len(matrix) for matrix in inputs]
-    network = _initial_network(specs, hidden, rows.split(counts), random)
-    model = MODELS[spec.kind](specs)
+    shared = len(counts) == 1 and all(columns[0] is inputs[0][0] for columns in inputs)
+    matrices = inputs[0] if shared else [matrix for columns in inputs for matrix in columns]
+    rows = torch.from_numpy(matrices[0] if shared else np.concatenate(matrices)).to(device)
+    network = _initial_network(
+        members, hidden, rows.split([len(each) for each in matrices]), len(counts), random
+    )
+    model = MODELS[spec.kind](members)
     # Adam moves every weight by about the rate, so a unit's drive moves further the more inputs it has.
     rate = spec.learning_rate or model.learning_rate * math.sqrt(
         min(1, WIDE / max(network.weights.shape[1:]))
@@ -94,7 +115,8 @@ def _train(
                     cooling_from, last_step = step, step + step // 3
 
     by_member = np.array(losses).transpose(2, 1, 0).copy()
-    return [network.layer(member, History(np.array(steps), *pair)) for member, pair in enumerate(by_member)]
+    layers = (network.layer(member, History(np.array(steps), *pair)) for member, pair in enumerate(by_member))
+    return list(batched(layers, len(counts)))
 
 
 class Adam:
@@ -128,16 +150,19 @@ def _has_levelled(objectives: np.ndarray, patience: int, tolerance: float) -> bo
 
 
 def _initial_network(
-    specs: Sequence[EncoderSpec], hidden: int, inputs: Sequence[Tensor], random: np.random.Generator
+    specs: Sequence[EncoderSpec],
+    hidden: int,
+    inputs: Sequence[Tensor],
+    columns: int,
+    random: np.random.Generator,
 ) -> Network:
     input_mean = torch.stack([matrix.mean(dim=0, keepdim=True) for matrix in inputs])
     width = input_mean.shape[2]
-    # Members that share their rows also share their start, so that only their settings set them apart.
-    start = random.random((len(inputs), hidden, width), dtype=np.float32) * 2 - 1
+    start = random.random((columns, hidden, width), dtype=np.float32) * 2 - 1
     weights = torch.from_numpy(start * math.sqrt(6 / (hidden + width))).to(input_mean.device)
     narrow = specs[0].precision == "auto" and hidden * width >= FEWEST_WEIGHTS_TO_NARROW
     product_type = torch.bfloat16 if narrow and has_fast_bfloat16(weights.device) else torch.float32
-    return Network(input_mean, weights.expand(len(specs), -1, -1).clone(), specs[0].tied, product_type)
+    return Network(input_mean, weights.repeat(len(specs) // columns, 1, 1), specs[0].tied, product_type)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -149,11 +174,16 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def _batches(rows: Tensor, counts: Sequence[int], size: int, random: np.random.Generator) -> Iterator[Tensor]:
-    """Endless (members, size, width) batches. Each member goes through its own rows in shuffled order."""
+    """Endless (members, size, width) batches. Each column goes through its own rows in shuffled order.
+
+    `counts` holds the columns' lengths, and `rows` those columns once or for each grid point in turn.
+    """
     size = min(size, max(counts))
+    points = np.arange(0, len(rows), sum(counts))
+    members = len(points) * len(counts)
     if min(counts) == max(counts) == size:
         while True:
-            yield rows.view(len(counts), size, -1)
+            yield rows.view(members, size, -1)
     per_round = max(16, max(counts) // size)
     starts = np.cumsum([0, *counts[:-1]])
     while True:
@@ -161,5 +191,6 @@ def _batches(rows: Tensor, counts: Sequence[int], size: int, random: np.random.G
             start + np.resize(random.permutation(count), (per_round, size))
             for start, count in zip(starts, counts, strict=True)
         ]
-        for chosen in torch.from_numpy(np.stack(orders, axis=1)).to(rows.device):
-            yield rows.index_select(0, chosen.flatten()).view(len(counts), size, -1)
+        by_member = np.stack([point + order for point in points for order in orders], axis=1)
+        for chosen in torch.from_numpy(by_member).to(rows.device):
+            yield rows.index_select(0, chosen.flatten()).view(members, size, -1)

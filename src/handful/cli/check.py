@@ -2,7 +2,7 @@
 
 from handful.cli import options
 from handful.cli.console import finding_lines, print_json, tell
-from handful.recipes import make_recipe
+from handful.training.recipes import make_recipe
 
 
 def check(
@@ -12,17 +12,19 @@ def check(
     crop: options.Crop = None,
     bands: options.Bands = None,
     device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
     json: options.Json = False,
 ) -> None:
     """Look for unreadable files, duplicates, shortcuts, tiny classes and doubtful labels."""
     recipe = make_recipe(pretrained=pretrained, backbone=backbone, crop=crop, bands=bands)
 
-    from handful.extraction import Machine
-    from handful.images import collect
-    from handful.trust import checks
+    from handful.analysis import checks
+    from handful.datasets import collect
+    from handful.features.machine import Machine
 
     collection = collect(data, split="train")
-    findings, notes = checks.check(collection, recipe, Machine(device, backbone))
+    findings, notes = checks.check(collection, recipe, Machine.of(device, backbone, cache))
     for note in notes:
         tell(note)
     if json:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from handful.progress import Advance
+from handful.runtime.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from handful.trust.checks import Finding
+    from handful.analysis.checks import Finding
 
 LEAST_SHOWN_SHARE = 0.005
 SHOWN_OF_A_KIND = 3

@@ -15,7 +15,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to work.")] = Path("handful-demo"),
 ) -> None:
     """Do the whole job on scikit-learn's bundled digits, with no download."""
-    from handful.demo_data import write_digits
+    from handful.datasets.demo import write_digits
 
     write_digits(folder)
     train, test, model, results = (

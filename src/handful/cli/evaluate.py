@@ -10,7 +10,7 @@ from handful.cli.console import print_json, tell, tell_unreadable
 from handful.cli.predict import open_model
 from handful.cli.reporting import try_report
 from handful.errors import InputError
-from handful.output import check_output
+from handful.outputs.guard import check_output
 
 
 def evaluate(
@@ -22,15 +22,17 @@ def evaluate(
     ] = None,
     backbone: options.BackboneCopy = None,
     device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
     json: options.Json = False,
 ) -> None:
     """Measure a model's error on labelled images, and write a report."""
-    from handful import evaluation
-    from handful.images import collect
+    from handful.datasets import collect
     from handful.report.document import write_evaluation_report
+    from handful.training import evaluation
     from handful.trust.error import verdict
 
-    model, machine = open_model(model_file, backbone, device)
+    model, machine = open_model(model_file, backbone, device, cache)
     collection = collect(data, split="test")
     if report is not None:
         check_output(report, inputs=[model_file, *collection.files], suffixes=(".html", ".htm"))

@@ -6,16 +6,19 @@ from typing import Annotated
 
 import typer
 
-from handful import progress
 from handful.cli import options
 from handful.cli.console import tell, tell_unreadable
-from handful.output import check_output
-from handful.recipes import FEATURES, make_recipe
+from handful.features.registry import standalone_views
+from handful.outputs.guard import check_output
+from handful.runtime import progress
+from handful.training.recipes import make_recipe
 
 
 def features(
     data: options.Data,
-    features: Annotated[str, typer.Option(metavar="NAME", help=f"The view: {', '.join(FEATURES)}.")],
+    features: Annotated[
+        str, typer.Option(metavar="NAME", help=f"The view: {', '.join(standalone_views())}.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.csv|FILE.npz", help="Where to write.")
     ],
@@ -24,18 +27,20 @@ def features(
     size: options.Size = None,
     bands: options.Bands = None,
     device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write one view of each image, with its label if it has one."""
     recipe = make_recipe(features=features, backbone=backbone, crop=crop, size=size, bands=bands)
 
-    from handful.extraction import Machine
-    from handful.feature_export import Row, view_rows, write_features
-    from handful.images import collect
+    from handful.datasets import collect
+    from handful.features.machine import Machine
+    from handful.outputs.features import Row, view_rows, write_features
 
     collection = collect(data, split="train")
     check_output(output, inputs=collection.files, suffixes=(".csv", ".npz"))
-    results = view_rows(collection.items, recipe, Machine(device, backbone), scheduler)
+    results = view_rows(collection, recipe, Machine.of(device, backbone, cache), scheduler)
     unreadable: list[tuple[str, str]] = []
 
     def rows() -> Iterator[Row]:

@@ -9,8 +9,9 @@ from handful.cli import options
 from handful.cli.console import print_findings, print_json, print_shares, tell, tell_unreadable
 from handful.cli.reporting import try_report
 from handful.errors import InputError
-from handful.output import check_output
-from handful.recipes import EFFORTS, FEATURES, make_recipe
+from handful.features.registry import standalone_views
+from handful.outputs.guard import check_output
+from handful.training.recipes import EFFORTS, make_recipe
 
 
 def fit(
@@ -26,7 +27,8 @@ def fit(
     size: options.Size = None,
     bands: options.Bands = None,
     features: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"One view and a logistic head: {', '.join(FEATURES)}.")
+        str | None,
+        typer.Option(metavar="NAME", help=f"One view and a logistic head: {', '.join(standalone_views())}."),
     ] = None,
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME", help="none, plain, dae, sparse, cae, cae-h, gae or rbm.")
@@ -39,6 +41,8 @@ def fit(
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
     json: options.Json = False,
 ) -> None:
     """Learn a classifier from labelled images, and write a report on it beside the model."""
@@ -58,21 +62,21 @@ def fit(
         has_unlabelled=bool(unlabelled),
     )
 
-    from handful.extraction import Machine
-    from handful.images import collect
-    from handful.pool import unlabelled_items
+    from handful.analysis.checks import findings_of
+    from handful.datasets import collect
+    from handful.features.machine import Machine
+    from handful.outputs.models import check_model_output, save_model
     from handful.report.document import FIT_PAGE, write_fit_report
     from handful.report.page import page_beside
-    from handful.storage import check_model_output, save_model
-    from handful.training import train
-    from handful.trust.checks import findings_of
+    from handful.training.pipeline import train
+    from handful.training.pool import unlabelled_items
     from handful.trust.error import verdict
 
     collection = collect(data, split="train")
     check_model_output(output)
     report = page_beside(FIT_PAGE, output)
     check_output(report, inputs=collection.files)
-    machine = Machine(device, backbone)
+    machine = Machine.of(device, backbone, cache)
     training = train(collection, recipe, unlabelled_items(unlabelled or []), machine)
     model = training.model
     save_model(model, output)
@@ -92,7 +96,7 @@ def fit(
                 "classes": dict(zip(model.classes, model.counts, strict=True)),
                 "error": model.error,
                 "verdict": sentence,
-                "views": model.shares,
+                "views": model.shown_shares,
                 "notes": training.notes,
                 "findings": findings,
             }
@@ -100,7 +104,7 @@ def fit(
     else:
         print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
         print(sentence)
-        print_shares(model.shares)
+        print_shares(model.shown_shares)
         print(f"Wrote {output}{f', and its report {report}' if reported else ''}.")
     if not reported:
         raise typer.Exit(1)

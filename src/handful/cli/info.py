@@ -6,11 +6,11 @@ from handful.cli.console import print_shares
 
 def info(model_file: options.ModelFile) -> None:
     """Describe a model: its classes, its estimated error, and how it sees an image."""
-    from handful.storage import FORMAT, load_model
+    from handful.model.storage import read_model
     from handful.trust.error import verdict
 
-    model = load_model(model_file)
-    print(f"Recipe: {model.recipe.describe()}; seed {model.recipe.seed}; model format {FORMAT}.")
+    model, version = read_model(model_file)
+    print(f"Recipe: {model.recipe.describe()}; seed {model.recipe.seed}; model format {version}.")
     print(verdict(model.error, len(model.classes)))
     print(*model.preparation.describe(), sep="\n")
     if model.recipe.bands:
@@ -21,4 +21,4 @@ def info(model_file: options.ModelFile) -> None:
     print("Training images in each class:")
     for name, count in zip(model.classes, model.counts, strict=True):
         print(f"  {count:6,}  {name}")
-    print_shares(model.shares)
+    print_shares(model.shown_shares)

@@ -5,21 +5,39 @@ import os
 import signal
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
-from handful import progress
+from handful import __version__
 from handful.cli import check, demo, evaluate, features, fit, info, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
+from handful.runtime import progress
 
 app = typer.Typer(
-    help="An image classifier from a handful of labelled images, which says how far to trust it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"handful {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """An image classifier from a handful of labelled images, which says how far to trust it."""
+
+
 for command in (
     demo.demo,
     fit.fit,
@@ -60,5 +78,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # The hub's hints about tokens are noise: every backbone is public.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Read as the libraries load: no idle pool of BLAS threads, and none of PyTorch's that waits by spinning.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared away
     sys.exit(run())

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from handful.runtime.threads import thread_limit
+
 Data = Annotated[
     list[str],
     typer.Argument(metavar="DATA...", help="Class folders, label tables (CSV, xlsx), IDX or NPZ files."),
@@ -28,4 +30,21 @@ Crop = Annotated[
 ]
 Size = Annotated[int | None, typer.Option(metavar="N", help="The side at which the view sees each image.")]
 Bands = Annotated[str | None, typer.Option(help='Bands to use: "4,3,2", "all", or "iq" for radar I and Q.')]
+Cache = Annotated[
+    bool, typer.Option("--cache/--no-cache", help="Keep features for later runs, and use those kept.")
+]
+
+
+def _limit_threads(context: typer.Context, count: int | None) -> int | None:
+    context.with_resource(thread_limit(count))
+    return count
+
+
+# The limit holds from here to the command's end, so a command has only to list this option.
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", callback=_limit_threads, help="Default: one for each core, up to OMP_NUM_THREADS."
+    ),
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]

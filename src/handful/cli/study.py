@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from handful.cli import options
+
 if TYPE_CHECKING:
     from handful.study.results import Outcome
     from handful.study.summary import Cell
@@ -19,20 +21,21 @@ def study(
         Path, typer.Option("--output", "-o", help="The folder for the results. Name it again to resume.")
     ],
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The first seed.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or another PyTorch device.")] = "auto",
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")
-    ] = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Compare recipes over training sizes, settings and seeds, or repeat a paper's experiments."""
     from handful.study.plan import read_plan
 
     checked = read_plan(plan)
 
-    from handful.devices import resolve_device
+    from handful.features.machine import Machine
+    from handful.runtime.devices import resolve_device
     from handful.study.runner import Study
 
-    running = Study(checked, output, seed, resolve_device(device), scheduler)
+    running = Study(checked, output, seed, Machine.of(resolve_device(device), None, cache), scheduler)
     summaries = running.run(data)
     for note in running.notes:
         typer.echo(note, err=True)

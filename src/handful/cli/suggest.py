@@ -8,7 +8,7 @@ import typer
 from handful.cli import options
 from handful.cli.console import tell, tell_unreadable
 from handful.cli.predict import open_model
-from handful.recipes import make_recipe
+from handful.training.recipes import make_recipe
 
 
 def suggest(
@@ -32,18 +32,21 @@ def suggest(
     bands: options.Bands = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    threads: options.Threads = None,
+    cache: options.Cache = True,
 ) -> None:
     """Pick the images most worth labelling, as a table to fill in and a page of thumbnails."""
     recipe = make_recipe(pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=seed)
 
-    from handful.extraction import Machine
-    from handful.trust.suggest import check_new_table, propose, unused_table, write_proposal
+    from handful.analysis.suggestions import propose
+    from handful.features.machine import Machine
+    from handful.report.suggestions import check_new_table, unused_table, write_proposal
 
     table = output or unused_table()
     check_new_table(table)
-    model, machine = None, Machine(device, backbone)
+    model, machine = None, Machine.of(device, backbone, cache)
     if model_file is not None:
-        model, machine = open_model(model_file, None if backbone is None else Path(backbone), device)
+        model, machine = open_model(model_file, None if backbone is None else Path(backbone), device, cache)
     proposal = propose(pool, model, count, recipe, machine)
     page = write_proposal(proposal, table)
 

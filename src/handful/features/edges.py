@@ -1,4 +1,4 @@
-"""The edge part of the scene descriptor: directions of Deriche edges in three horizontal bands."""
+"""The edge part of the scene descriptor: directions of edges (Deriche, 1987) in three horizontal bands."""
 
 import math
 
@@ -150,7 +150,7 @@ def _mark_maxima(
     magnitude: Plane, down: Plane, right: Plane, threshold: np.float32, is_edge: NDArray[np.uint8]
 ) -> None:
     """Mark one image column's edges, given the padded magnitudes of it and its two neighbours."""
-    tie, slope = np.float32(TIE_GREY_LEVELS), np.float32(_TAN_22_5)
+    tie, tangent = np.float32(TIE_GREY_LEVELS), np.float32(_TAN_22_5)
     west, centre, east = magnitude[0], magnitude[1], magnitude[2]
     for row in range(len(is_edge)):
         dy, dx = down[row], right[row]
@@ -158,9 +158,9 @@ def _mark_maxima(
         nw, w, sw = west[row], west[row + 1], west[row + 2]
         n, here, s = centre[row], centre[row + 1], centre[row + 2]
         ne, e, se = east[row], east[row + 1], east[row + 2]
-        if abs(dy) <= slope * abs(dx):
+        if abs(dy) <= tangent * abs(dx):
             behind, ahead = (w, e) if dx > 0 else (e, w)
-        elif abs(dx) <= slope * abs(dy):
+        elif abs(dx) <= tangent * abs(dy):
             behind, ahead = (n, s) if dy > 0 else (s, n)
         elif dx > 0:
             behind, ahead = (nw, se) if dy > 0 else (sw, ne)

@@ -18,6 +18,11 @@ def smooth_pixels(image: np.ndarray, size: int) -> np.ndarray:
     return np.ravel(cv2.GaussianBlur(pixels(image, size).reshape(size, size, -1), (0, 0), 0.7))
 
 
+def tint(image: np.ndarray) -> np.ndarray:
+    """8 x 8 pixels in every band, as uint8."""
+    return resize(image, 8, 8)
+
+
 def band_levels(image: np.ndarray) -> np.ndarray:
     """Seven quantiles of each band, then of each band's share of the pixel's total, as in a spectrum."""
     values = resize(image, 32, 32).reshape(-1, image.shape[2]) / np.float32(255)

@@ -1,12 +1,13 @@
-"""Grids of gradient orientations (HOG), and the frames and transformed copies that they are taken in."""
+"""Grids of gradient orientations (HOG; Dalal and Triggs, 2005), and the frames that they are taken in."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from handful.features.augmentations import IDENTITY, Augmentation
 from handful.images.geometry import resize, rim
 
 SIDE = 64
@@ -83,9 +84,9 @@ def hog(image: np.ndarray, size: int) -> np.ndarray:
 # A pose is a 2 x 3 affine map from a new frame to the old one, both measured from the centre.
 
 
-def _pose(
-    turn: float = 0, zoom: float = 1, shear: float = 0, shift: tuple[int, int] = (0, 0), mirror: bool = False
-) -> np.ndarray:
+@functools.cache
+def _pose(augmentation: Augmentation = IDENTITY) -> np.ndarray:
+    turn, zoom, shear, shift, mirror = augmentation
     cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
     linear = np.array([[cos, -sin], [sin, cos]]) @ np.array([[-1 if mirror else 1, shear], [0, 1]]) / zoom
     return np.column_stack([linear, shift])
@@ -125,20 +126,21 @@ def _along_axis(grey: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeView:
-    """An orientation grid that expects one kind of variation, and learns from copies that show it."""
+class ShapeGrid:
+    """An orientation grid, in a frame that takes out one kind of variation."""
 
     frame: Callable[[np.ndarray], np.ndarray]
-    copies: tuple[np.ndarray, ...]  # the image itself comes first; large sets use only the first few
     cell: int
     blur: float = 1.0
     focus: float = np.inf  # the deviation of a window about the centre, as a share of the side
 
-    def __call__(self, sketches: np.ndarray, copies: int = 1) -> np.ndarray:
-        """Turn (n, 64, 64) sketches into float16 (n, copies, values)."""
+    def __call__(
+        self, sketches: np.ndarray, augmentations: Sequence[Augmentation] = (IDENTITY,)
+    ) -> np.ndarray:
+        """Turn (n, 64, 64) sketches into float16 (n, augmentations, values)."""
         offsets = np.linspace(-0.5, 0.5, SIDE // self.cell)
         window = np.exp(-0.5 * np.add.outer(offsets**2, offsets**2) / self.focus**2).astype(np.float32)
-        poses = self.copies[:copies]
+        poses = [_pose(augmentation) for augmentation in augmentations]
         rows = np.empty((len(sketches), len(poses), window.size * DIRECTIONS), np.float16)
         for image_rows, levels in zip(rows, sketches, strict=True):
             grey = levels / np.float32(255)
@@ -156,19 +158,7 @@ def _warp(grey: np.ndarray, frame: np.ndarray, pose: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(grey, affine, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-_JITTER = (
-    _pose(),
-    *(_pose(turn=turn) for turn in (12, -12)),
-    *(_pose(zoom=zoom) for zoom in (1.15, 0.87)),
-    *(_pose(shift=shift) for shift in ((3, 0), (-3, 0), (0, 3), (0, -3))),
-    *(_pose(shear=shear) for shear in (0.2, -0.2)),
-)
-_SWAY = tuple(_pose(turn, mirror=mirror) for turn in (0, 10, -10, 20, -20) for mirror in (False, True))
-_FLIPS = tuple(_pose(turn, mirror=mirror) for turn in (0, 180) for mirror in (False, True))
-
-SHAPE_VIEWS = {
-    "central detail": ShapeView(_as_it_is, _JITTER, cell=4, focus=0.21),
-    "mirrored shape": ShapeView(_as_it_is, _SWAY, cell=4, blur=1.7, focus=0.27),
-    "upright shape": ShapeView(_upright, _JITTER, cell=8),
-    "aligned shape": ShapeView(_along_axis, _FLIPS, cell=8),
-}
+central_detail = ShapeGrid(_as_it_is, cell=4, focus=0.21)
+mirrored_shape = ShapeGrid(_as_it_is, cell=4, blur=1.7, focus=0.27)
+upright_shape = ShapeGrid(_upright, cell=8)
+aligned_shape = ShapeGrid(_along_axis, cell=8)

@@ -1,4 +1,4 @@
-"""The texture part of the scene descriptor: statistics of co-occurrence matrices in HSV."""
+"""The texture part of the scene descriptor: co-occurrence statistics (Haralick et al., 1973) in HSV."""
 
 import math
 

@@ -1,11 +1,11 @@
-"""Fits the members of one family of views: a classifier for each way to mix them and each set of copies."""
+"""Fits the members of one family of views: a classifier for each mix and each set of augmentations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from handful.heads.kernels import Similarity
+from handful.heads.kernels import Kernel
 from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
 from handful.heads.ridge import ExactFit, Solution, solve_low_rank
@@ -17,87 +17,87 @@ NESTED_IMAGES = 600  # past this, a few weights learned from 300 images cannot f
 
 @dataclass(frozen=True)
 class Family:
-    """Views whose kernels are mixed. Each is (n, copies, values), where copy 0 is the image itself."""
+    """Views whose kernels are mixed. Each is (n, augmentations, values), the image itself coming first."""
 
     views: Mapping[str, np.ndarray]
     pool: Mapping[str, np.ndarray] = field(default_factory=dict)  # unlabelled images, each (m, values)
-    copy_counts: tuple[int, ...] = (1,)  # ascending; one member learns from each count of copies
+    augmentation_counts: tuple[int, ...] = (
+        1,
+    )  # ascending; one member learns from each count of augmentations
     criteria: tuple[Criterion, ...] = (held_out_loss,)
     head_start: float = 0.0  # the first view's log weight before any label is seen
-    sharpness: float = 1.0
-    standardise: bool = True
+    kernels: Mapping[str, tuple[float, bool]] = field(
+        default_factory=dict
+    )  # gamma, and whether to standardise
 
 
 @dataclass(frozen=True)
 class Member:
-    similarities: dict[str, Similarity]
+    kernels: dict[str, Kernel]
     centres: dict[str, np.ndarray]  # float16: the pool, then the labelled rows or the landmarks
     pool: int
     mix: dict[str, float]
-    copies: int
-    coefficients: np.ndarray  # for the labelled rows of its copies, or the landmarks
+    augmentations: int
+    dual_coef: np.ndarray  # for the labelled rows of its augmentations, or the landmarks
     held_out: np.ndarray  # (n, classes)
     nested: list[np.ndarray]  # for each fold: `held_out` from a mix and a fit that never saw that fold
 
     def kernel_with_pool(self, device: str) -> np.ndarray:
-        rows = self.pool + len(self.coefficients)
+        rows = self.pool + len(self.dual_coef)
         points = {name: self.centres[name][:rows].astype(np.float32) for name in self.mix}
-        return _mixed_kernel(self.similarities, self.mix, points, points, device)
+        return _mixed_kernel(self.kernels, self.mix, points, points, device)
 
 
 def _mixed_kernel(
-    similarities: Mapping[str, Similarity],
+    kernels: Mapping[str, Kernel],
     mix: Mapping[str, float],
     rows: Mapping[str, np.ndarray],
     columns: Mapping[str, np.ndarray],
     device: str,
 ) -> np.ndarray:
-    return np.asarray(
-        sum(mix[name] * similarities[name].kernel(rows[name], columns[name], device) for name in mix)
-    )
+    return np.asarray(sum(mix[name] * kernels[name](rows[name], columns[name], device) for name in mix))
 
 
 def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[Member]:
-    n, most_copies = len(labels), family.copy_counts[-1]
-    similarities = {
-        name: Similarity.learn(values, family.sharpness, family.standardise)
-        for name, values in family.views.items()
+    n, most_augmentations = len(labels), family.augmentation_counts[-1]
+    kernels = {
+        name: Kernel.learn(values, *family.kernels.get(name, ())) for name, values in family.views.items()
     }
 
     def directions(rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {k: similarities[k].directions(view[rows % n, rows // n]) for k, view in family.views.items()}
+        return {k: kernels[k].directions(view[rows % n, rows // n]) for k, view in family.views.items()}
 
-    def kernels_among(points: Mapping[str, np.ndarray]) -> np.ndarray:
-        return np.stack([similarities[name].kernel(each, each, device) for name, each in points.items()])
+    def grams_among(points: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.stack([kernels[name](each, each, device) for name, each in points.items()])
 
     pilot = labels.sample(MIXING_IMAGES, least_per_class=5)
-    pilot_kernels = kernels_among(directions(pilot))
+    pilot_grams = grams_among(directions(pilot))
     start = family.head_start * np.eye(len(family.views))[0]
 
     def mix_without(fold: int, criterion: Criterion) -> np.ndarray:
         kept = np.flatnonzero(labels.folds[pilot] != fold)
-        return learn_mix(pilot_kernels[:, kept][:, :, kept], labels.subset(pilot[kept]), criterion, start)
+        return learn_mix(pilot_grams[:, kept][:, :, kept], labels.subset(pilot[kept]), criterion, start)
 
     def named(mix: np.ndarray) -> dict[str, float]:
         return {name: float(weight) for name, weight in zip(family.views, mix, strict=True) if weight}
 
-    if n * most_copies > EXACT_ROWS:
+    if n * most_augmentations > EXACT_ROWS:
         mix = named(mix_without(-1, family.criteria[0]))
-        landmarks = directions(_landmarks(labels, most_copies, seed))
+        landmarks = directions(_landmarks(labels, most_augmentations, seed))
         solution = solve_low_rank(
-            lambda rows: _mixed_kernel(similarities, mix, directions(rows), landmarks, device),
-            _mixed_kernel(similarities, mix, landmarks, landmarks, device),
+            lambda rows: _mixed_kernel(kernels, mix, directions(rows), landmarks, device),
+            _mixed_kernel(kernels, mix, landmarks, landmarks, device),
             labels,
-            most_copies,
+            most_augmentations,
             device,
         )
         centres = {name: landmarks[name].astype(np.float16) for name in mix}
-        return [Member(similarities, centres, 0, mix, most_copies, *solution, [])]
+        return [Member(kernels, centres, 0, mix, most_augmentations, *solution, [])]
 
-    points = directions(np.arange(n * most_copies))
-    kernels = kernels_among(points)
+    points = directions(np.arange(n * most_augmentations))
+    grams = grams_among(points)
     for name, values in family.pool.items():
-        points[name] = np.vstack([similarities[name].directions(values), points[name]])
+        points[name] = np.vstack([kernels[name].directions(values), points[name]])
     centres = {name: values.astype(np.float16) for name, values in points.items()}
     pool = max(map(len, family.pool.values()), default=0)
 
@@ -106,27 +106,27 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
     for criterion in family.criteria:
         whole_mix = mix_without(-1, criterion)
         fold_mixes = [mix_without(labels.folds[rows[0]], criterion) for rows in nests]
-        for copies in family.copy_counts:
+        for augmentations in family.augmentation_counts:
 
-            def fitted(weights: np.ndarray, rows: int = n * copies) -> ExactFit:
+            def fitted(weights: np.ndarray, rows: int = n * augmentations) -> ExactFit:
                 return ExactFit(
-                    np.einsum("v,vij->ij", weights.astype(np.float32), kernels[:, :rows, :rows]),
+                    np.einsum("v,vij->ij", weights.astype(np.float32), grams[:, :rows, :rows]),
                     labels,
                     device,
                 )
 
             whole = fitted(whole_mix)
             nested = [
-                (whole if len(kernels) == 1 else fitted(weights)).held_out(absent)
+                (whole if len(grams) == 1 else fitted(weights)).held_out(absent)
                 for weights, absent in zip(fold_mixes, nests, strict=True)
             ]
-            solution = Solution(whole.coefficients, whole.held_out())
-            members.append(Member(similarities, centres, pool, named(whole_mix), copies, *solution, nested))
+            solution = Solution(whole.dual_coef, whole.held_out())
+            members.append(Member(kernels, centres, pool, named(whole_mix), augmentations, *solution, nested))
     return members
 
 
-def _landmarks(labels: Labels, copies: int, seed: int) -> np.ndarray:
-    """Rows spread evenly over the classes and the images, each in a random copy."""
+def _landmarks(labels: Labels, augmentations: int, seed: int) -> np.ndarray:
+    """Rows spread evenly over the classes and the images, each in a random augmentation."""
     images = labels.sample(EXACT_ROWS)
-    order = np.random.default_rng(seed).random((copies, len(images))).argsort(axis=0)
+    order = np.random.default_rng(seed).random((augmentations, len(images))).argsort(axis=0)
     return np.asarray((images + len(labels) * order).ravel()[:EXACT_ROWS])

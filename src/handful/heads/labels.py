@@ -8,6 +8,28 @@ import numpy as np
 TEN_FOLD_IMAGES = 600  # with more images, five folds lose too little to matter
 
 
+def stratified_group_folds(classes: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """(n,) Each row's fold. Groups stay whole, and each fold takes about as many rows from every class.
+
+    Leaving out one image alone would tilt the rest against its class, and overstate the error.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
+    order = np.random.default_rng(seed).permutation(len(members))
+    load = np.zeros((folds, int(classes.max()) + 1))
+    fold_of = np.empty(len(members), int)
+    for group in sorted(order, key=lambda group: -len(members[group])):
+        fold_of[group] = load[:, members[group]].sum(axis=1).argmin()
+        np.add.at(load[fold_of[group]], members[group], 1)
+    return fold_of[groups]
+
+
+def class_weights(classes: np.ndarray) -> np.ndarray:
+    """(n,) Weights that sum to 1, shared equally among the classes that are there."""
+    weights = 1 / np.bincount(classes)[classes]
+    return np.asarray(weights / weights.sum())
+
+
 @dataclass(frozen=True)
 class Labels:
     classes: np.ndarray  # (n,) indices from 0
@@ -16,23 +38,14 @@ class Labels:
     folds: np.ndarray  # (n,)
 
     @classmethod
-    def dealt(
-        cls, classes: np.ndarray, groups: np.ndarray, seed: int, most_folds: int | None = None
+    def with_folds(
+        cls, classes: np.ndarray, groups: np.ndarray, seed: int, folds: int | None = None
     ) -> "Labels":
-        """Deal groups into folds so that each fold takes about as many images from every class.
-
-        Leaving out one image alone would tilt the rest against its class, and overstate the error.
-        """
-        class_count = int(classes.max()) + 1
         groups = np.unique(groups, return_inverse=True)[1]
-        members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
-        order = np.random.default_rng(seed).permutation(len(members))
-        load = np.zeros((most_folds or (10 if len(classes) <= TEN_FOLD_IMAGES else 5), class_count))
-        fold_of = np.empty(len(members), int)
-        for group in sorted(order, key=lambda group: -len(members[group])):
-            fold_of[group] = load[:, members[group]].sum(axis=1).argmin()
-            np.add.at(load[fold_of[group]], members[group], 1)
-        return cls(classes, class_count, groups, fold_of[groups])
+        folds = folds or (10 if len(classes) <= TEN_FOLD_IMAGES else 5)
+        return cls(
+            classes, int(classes.max()) + 1, groups, stratified_group_folds(classes, groups, folds, seed)
+        )
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -7,6 +7,8 @@ import numpy as np
 
 from handful.autoencoders.scaling import Scaling, are_fractions, fit_scaling, share_a_unit
 from handful.errors import InputError
+from handful.heads.labels import Labels, class_weights
+from handful.runtime.threads import single_threaded_libraries
 
 # Penalties on the mean loss, for rows whose mean squared length is 1.
 PENALTIES = 10.0 ** np.arange(-1, -8.1, -0.5)
@@ -38,6 +40,7 @@ class LogisticHead(msgspec.Struct, frozen=True):
         return logits
 
 
+@single_threaded_libraries()
 def fit_logistic(
     X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0
 ) -> LogisticHead:
@@ -105,29 +108,20 @@ def _principal_design(rows: np.ndarray, seed: int) -> _Design:
 
 
 def validation_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """A (rows, folds) mask. Each class's groups are dealt to the folds in turn. Large sets use fewer."""
-    group_of = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    first_rows = np.unique(group_of, return_index=True)[1]
-    shuffled = np.random.default_rng(seed).permutation(len(first_rows))
-    fold_of_group = np.empty(len(first_rows), int)
-    fold_of_group[shuffled[np.argsort(y[first_rows][shuffled], kind="stable")]] = (
-        np.arange(len(shuffled)) % FOLDS
-    )
-    held_out = fold_of_group[group_of][:, None] == np.arange(FOLDS)
-    for label in np.unique(y):
-        # A class that lies wholly in one fold could not be learnt there, so it stays in training.
-        held_out[y == label] &= ~held_out[y == label].all(axis=0)
-    folds = int(np.ceil(ENOUGH_HELD_OUT_ROWS * FOLDS / len(first_rows)))
+    """A (rows, folds) mask of the rows that each fold holds out. Large sets use fewer folds."""
+    labels = Labels.with_folds(y, np.arange(len(y)) if groups is None else groups, seed, FOLDS)
+    held_out = (labels.folds[:, None] == np.arange(FOLDS)) & labels.testable[:, None]
+    folds = int(np.ceil(ENOUGH_HELD_OUT_ROWS * FOLDS / (labels.groups.max() + 1)))
     chosen: np.ndarray = held_out[:, held_out.any(axis=0)][:, :folds]
     return chosen
 
 
 def _balanced(y: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Weights that sum to 1 in each column of the mask `used`, shared equally among its classes."""
-    counts = np.column_stack([np.bincount(y, weights=column) for column in used.T])
-    weights = used / np.maximum(counts[y], 1)
-    balanced: np.ndarray = (weights / weights.sum(axis=0)).astype(np.float32)
-    return balanced
+    """`class_weights` among the rows of each column of the mask `used`, and 0 for the others."""
+    weights = np.zeros(used.shape, np.float32)
+    for column, rows in zip(weights.T, used.T, strict=True):
+        column[rows] = class_weights(y[rows])
+    return weights
 
 
 def _choose_penalty(

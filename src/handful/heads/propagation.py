@@ -1,6 +1,7 @@
 """Learns from unlabelled images, by giving each the soft label that all the other images predict for it.
 
-Rows are the pool first, then the labelled images and their copies. No label is ever made hard, and an
+This is self-training with soft labels, in the manner of label propagation (Zhu and Ghahramani, 2002).
+Rows are the pool first, then the labelled images and their augmentations. No label is ever made hard, and an
 image's own guess does not vote for it, so early mistakes can be undone.
 """
 
@@ -8,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from handful.devices import inverse
 from handful.heads.labels import Labels
-from handful.heads.ridge import copy_rows, ridges, targets
+from handful.heads.ridge import augmented_rows, ridges, targets
 from handful.heads.stacking import softmax
+from handful.runtime.devices import inverse
 
 POOL_RIDGE = 0.1  # guessed labels are fitted less closely than given ones
 ROUNDS = 15
@@ -24,26 +25,28 @@ LEAN_TO_BALANCE = 0.85
 class PoolSystem:
     """One member's kernel ridge regression over the pool and the labelled rows together."""
 
-    def __init__(self, kernel: np.ndarray, labels: Labels, copies: int, device: str) -> None:
-        self.images, self.copies = len(labels), copies
-        self.pool = len(kernel) - copies * len(labels)
-        ridge = np.concatenate([np.full(self.pool, POOL_RIDGE, np.float32), np.tile(ridges(labels), copies)])
+    def __init__(self, kernel: np.ndarray, labels: Labels, augmentations: int, device: str) -> None:
+        self.images, self.augmentations = len(labels), augmentations
+        self.pool = len(kernel) - augmentations * len(labels)
+        ridge = np.concatenate(
+            [np.full(self.pool, POOL_RIDGE, np.float32), np.tile(ridges(labels), augmentations)]
+        )
         self.precision = inverse(kernel + np.diag(ridge), device)
-        self.given = np.tile(targets(labels), (copies, 1))
+        self.given = np.tile(targets(labels), (augmentations, 1))
 
-    def coefficients(self, guessed: np.ndarray) -> np.ndarray:
+    def dual_coef(self, guessed: np.ndarray) -> np.ndarray:
         return np.asarray(self.precision @ np.vstack([guessed, self.given]))
 
     def rows_of(self, images: np.ndarray) -> np.ndarray:
-        return np.asarray(self.pool + copy_rows(images, self.images, self.copies))
+        return np.asarray(self.pool + augmented_rows(images, self.images, self.augmentations))
 
     def held_out(self, guessed: np.ndarray, images: np.ndarray) -> np.ndarray:
         rows = self.rows_of(images)
-        residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.coefficients(guessed)[rows])
+        residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.dual_coef(guessed)[rows])
         return np.asarray(self.given[images] - residuals[: len(images)])
 
     def pool_equations(self, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(A, b) such that the pool's coefficients are `A @ guessed + b`, with `left_out` images removed."""
+        """(A, b) such that the pool's dual_coef are `A @ guessed + b`, with `left_out` images removed."""
         rows, top = self.rows_of(left_out), self.precision[: self.pool]
         if len(rows):
             block = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.precision[rows])

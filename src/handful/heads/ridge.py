@@ -1,6 +1,7 @@
 """Kernel ridge regression onto the classes, with each image's score as if its fold had been left out.
 
-Rows are in copy-major order: the n images, then the first copy of each, and so on.
+The regression is that of Saunders, Gammerman and Vovk (1998), and the closed form for a fold that of An, Liu
+and Venkatesh (2007). Rows hold the n images, then the first augmentation of each, and so on.
 """
 
 from collections.abc import Callable
@@ -8,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handful.devices import inner_products, inverse
 from handful.heads.labels import Labels
-from handful.parallel import map_in_threads
+from handful.runtime.devices import inner_products, inverse
+from handful.runtime.threads import map_in_threads
 
 RIDGE = 0.03
 BLOCK_ROWS = 1000
 
 
 class Solution(NamedTuple):
-    coefficients: np.ndarray  # (rows or landmarks, classes)
+    dual_coef: np.ndarray  # (rows or landmarks, classes)
     held_out: np.ndarray  # (n, classes)
 
 
@@ -35,35 +36,35 @@ class ExactFit:
     """With A = (K + ridge)^-1 and a = A t, leaving out the rows F gives them t_F - (A_FF)^-1 a_F."""
 
     def __init__(self, kernel: np.ndarray, labels: Labels, device: str = "cpu") -> None:
-        self.labels, self.copies = labels, len(kernel) // len(labels)
+        self.labels, self.augmentations = labels, len(kernel) // len(labels)
         self.wanted = targets(labels)
-        self.precision = inverse(kernel + np.diag(np.tile(ridges(labels), self.copies)), device)
-        self.coefficients = self.precision @ np.tile(self.wanted, (self.copies, 1))
+        self.precision = inverse(kernel + np.diag(np.tile(ridges(labels), self.augmentations)), device)
+        self.dual_coef = self.precision @ np.tile(self.wanted, (self.augmentations, 1))
 
     def held_out(self, absent: np.ndarray | None = None) -> np.ndarray:
         """(n, classes) Each image's scores without its own fold, and without the `absent` images too."""
         scores = self.wanted.copy()
         for images in self.labels.fold_rows:
             gone = images if absent is None else np.concatenate([images, np.setdiff1d(absent, images)])
-            rows = copy_rows(gone, len(self.labels), self.copies)
-            residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.coefficients[rows])
+            rows = augmented_rows(gone, len(self.labels), self.augmentations)
+            residuals = np.linalg.solve(self.precision[np.ix_(rows, rows)], self.dual_coef[rows])
             scores[images] -= residuals[: len(images)]
         return scores
 
 
-def copy_rows(images: np.ndarray, image_count: int, copies: int) -> np.ndarray:
-    """The rows of `images` and of all their copies."""
-    return np.ravel(images + image_count * np.arange(copies)[:, None])
+def augmented_rows(images: np.ndarray, image_count: int, augmentations: int) -> np.ndarray:
+    """The rows of `images` and of all their augmentations."""
+    return np.ravel(images + image_count * np.arange(augmentations)[:, None])
 
 
 def solve_low_rank(
     kernel_to_landmarks: Callable[[np.ndarray], np.ndarray],
     among_landmarks: np.ndarray,
     labels: Labels,
-    copies: int,
+    augmentations: int,
     device: str = "cpu",
 ) -> Solution:
-    """The same fit within the span of some landmark rows (Nystrom), in time linear in the rows."""
+    """The same fit in the span of some landmark rows, in linear time (Nystrom; Williams and Seeger, 2001)."""
     n, size = len(labels), len(among_landmarks)
     jitter = 1e-4 * np.eye(size)  # repeated images would make the landmarks' kernel singular
     whitener = np.linalg.cholesky(inverse(among_landmarks + jitter, device)).T.astype(np.float32)
@@ -80,7 +81,9 @@ def solve_low_rank(
     blocks = [
         (fold, block)
         for fold, images in enumerate(labels.fold_rows)
-        for block in np.array_split(copy_rows(images, n, copies), -(-len(images) * copies // BLOCK_ROWS))
+        for block in np.array_split(
+            augmented_rows(images, n, augmentations), -(-len(images) * augmentations // BLOCK_ROWS)
+        )
     ]
     # One place more than there are folds: the last stays empty, and so gives the fit to all images.
     grams = np.zeros((len(labels.fold_rows) + 1, size, size), np.float32)

@@ -1,4 +1,7 @@
-"""Adds the scores of several classifiers, with non-negative weights learned from their held-out scores."""
+"""Adds the scores of several classifiers, with non-negative weights learned from their held-out scores.
+
+This is stacking (Wolpert, 1992), with the non-negative weights of Breiman (1996).
+"""
 
 import numpy as np
 
@@ -16,7 +19,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """The weighted sum of the rows' losses, and its slope in the logits."""
+    """The weighted sum of the rows' losses, and its gradient in the logits."""
     probabilities = softmax(logits)
     losses = -(wanted * np.log(probabilities + 1e-300)).sum(axis=1)
     return float(weights @ losses), weights[:, None] * (probabilities - wanted)
@@ -29,9 +32,9 @@ def learn_stack(scores: np.ndarray, labels: Labels) -> np.ndarray:
     scores = scores.astype(np.float64)
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, slope = cross_entropy(np.tensordot(weights, scores, 1), labels.one_hot, labels.weights)
+        loss, gradient = cross_entropy(np.tensordot(weights, scores, 1), labels.one_hot, labels.weights)
         penalty = PRICE * weights.sum() + SPREAD * weights @ weights
-        return loss + penalty, np.tensordot(scores, slope, 2) + PRICE + 2 * SPREAD * weights
+        return loss + penalty, np.tensordot(scores, gradient, 2) + PRICE + 2 * SPREAD * weights
 
     bounds = [(LEAST_FIRST_WEIGHT, None)] + [(0, None)] * (len(scores) - 1)
     return np.asarray(minimize(objective, np.ones(len(scores)), jac=True, method="L-BFGS-B", bounds=bounds).x)

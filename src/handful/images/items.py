@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,10 @@ class Item(ABC):
         """
         with formats.explained("image"):
             return finish(self._decode(bands, at_least), bands)
+
+    def absolute(self) -> "Item":
+        """The same image for a worker, which has a working folder of its own."""
+        return replace(self, path=self.path.absolute()) if self.path else self
 
     @property
     def identity(self) -> Hashable:

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handful import progress
-from handful.evaluation import Evaluation
-from handful.extraction import Machine
-from handful.report.curve import Curve, learning_curve
-from handful.report.evidence import Evidence, find_evidence, heat_map, telling_rows
-from handful.report.layout import lay_out
-from handful.report.likeness import Likeness
-from handful.report.names import ShortNames, without_folders
+from handful.analysis.checks import Finding, evaluation_findings
+from handful.analysis.embedding_map import lay_out
+from handful.analysis.learning_curve import Curve, learning_curve
+from handful.analysis.occlusion import Evidence, find_evidence, telling_rows
+from handful.analysis.results import Results
+from handful.analysis.similarity import Similarity
+from handful.features.machine import Machine
 from handful.report.page import write_page
-from handful.report.pictures import data_uri, prepared, reduced, thumbnail
-from handful.report.results import Results
-from handful.report.views import described
-from handful.training import Training
-from handful.trust.checks import Finding
-from handful.trust.duplicates import duplicate_sets
+from handful.report.pictures import data_uri, heat_map, prepared, reduced, thumbnail
+from handful.report.short_names import ShortNames, without_folders
+from handful.report.view_shares import described
+from handful.runtime import progress
+from handful.runtime.threads import single_threaded_libraries
+from handful.training.evaluation import Evaluation
+from handful.training.fit import Training
 from handful.trust.error import beats_guessing, verdict
 
 FIT_PAGE = "fit.html"
@@ -68,7 +68,7 @@ def write_fit_report(
 
 
 def write_evaluation_report(path: Path, title: str, evaluation: Evaluation, machine: Machine) -> None:
-    results, findings = Results.of_evaluation(evaluation), _evaluation_findings(evaluation)
+    results, findings = Results.of_evaluation(evaluation), evaluation_findings(evaluation)
     _write(
         EVALUATION_PAGE,
         path,
@@ -82,6 +82,7 @@ def write_evaluation_report(path: Path, title: str, evaluation: Evaluation, mach
     )
 
 
+@single_threaded_libraries()
 def _write(
     template_name: str,
     path: Path,
@@ -103,8 +104,8 @@ def _write(
         known = np.flatnonzero(results.truth >= 0)
         compared, mapped = (results.sample(known, most) for most in (COMPARED_IMAGES, MAPPED_IMAGES))
         shown = np.array([*mistakes, *doubts[:MOST_DOUBTS]], int)
-        likeness = Likeness.of(model, examples.observed.features, np.hstack([compared, mapped, shown]))
-        points = lay_out(likeness.among(mapped)).tolist() if len(mapped) > 2 else []
+        similarity = Similarity.of(model, examples.extracted.features, np.hstack([compared, mapped, shown]))
+        points = lay_out(similarity.among(mapped)).tolist() if len(mapped) > 2 else []
         write_page(
             template_name,
             path,
@@ -118,12 +119,12 @@ def _write(
             mistakes=mistakes,
             doubts=doubts[:MOST_DOUBTS],
             doubt_count=len(doubts),
-            nearest=lambda row: likeness.nearest(row, examples.groups, NEIGHBOURS),
-            compared_count=len(likeness.rows),
+            nearest=lambda row: similarity.nearest(row, examples.groups, NEIGHBOURS),
+            compared_count=len(similarity.rows),
             dots=[Dot(int(row), *point) for row, point in zip(mapped, points, strict=False)],
-            views=described(model.shares),
+            views=described(model),
             all_trained_on=all_trained_on,
-            curve=None if all_trained_on else _curve(results, likeness, compared),
+            curve=None if all_trained_on else _curve(results, similarity, compared),
             heat_maps=_heat_maps(results, machine),
             kinds=_kinds(findings, names),
             notes=[without_folders(note) for note in notes[:MOST_NOTES]],
@@ -132,12 +133,12 @@ def _write(
         )
 
 
-def _curve(results: Results, likeness: Likeness, rows: np.ndarray) -> Curve | None:
+def _curve(results: Results, similarity: Similarity, rows: np.ndarray) -> Curve | None:
     rows = rows[results.tested[rows]]
     if not len(rows):
         return None
     size = float(np.mean(results.model.counts))
-    return learning_curve(likeness.among(rows), results.labels_of(rows), size, results.error)
+    return learning_curve(similarity.among(rows), results.labels_of(rows), size, results.error)
 
 
 def _heat_maps(results: Results, machine: Machine) -> list[HeatMap]:
@@ -166,15 +167,3 @@ def _kinds(findings: Sequence[Finding], names: ShortNames) -> list[Kind]:
         Kind(kind, len(found), [shortened(each) for each in found[:FINDINGS_PER_KIND]])
         for kind, found in by_kind.items()
     ]
-
-
-def _evaluation_findings(evaluation: Evaluation) -> list[Finding]:
-    examples = evaluation.examples
-    findings = [Finding("unreadable", [name], f"Left out: {cause}.") for name, cause in examples.unreadable]
-    if seen := [examples.items[row].name for row in np.flatnonzero(evaluation.trained_on)]:
-        message = f"The model learned from {len(seen):,} of these images, so they are no test of it."
-        findings.append(Finding("trained-on", seen, message))
-    for rows in duplicate_sets(examples.duplicates):
-        paths = [examples.items[row].name for row in rows]
-        findings.append(Finding("duplicate", paths, f"{len(rows)} images show one picture."))
-    return findings

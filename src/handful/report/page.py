@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from handful.output import replacing
+from handful.runtime.files import replacing
 
 _HEAD_BYTES = 400
 _BETWEEN_WORDS = re.compile(r"(?<=[_/])|(?<=[a-z])(?=[A-Z])")

@@ -3,17 +3,22 @@
 import base64
 import io
 
+import cv2
 import numpy as np
 from PIL import Image
 
+from handful.analysis.occlusion import Evidence
 from handful.errors import UnreadableImageError
 from handful.features.pixels import colour_triples
 from handful.images import Item
 from handful.images.geometry import resize
-from handful.preparation import Preparation
+from handful.images.preparation import Preparation
 
 _BLANK = np.full((1, 1, 1), 200, np.uint8)
 _LOSSLESS_PIXELS = 48 * 48  # JPEG's blocks would show once the page enlarges an image this small
+# A fall in log odds smaller than this is never drawn at full strength, so that noise does not glow.
+FULL_STRENGTH = 0.7
+_GLOW = np.array([255, 170, 0], np.float32)
 
 
 def thumbnail(item: Item, preparation: Preparation, side: int = 96) -> str:
@@ -37,9 +42,25 @@ def reduced(image: np.ndarray, side: int) -> np.ndarray:
     return np.asarray(colour_triples(resize(image, rows, columns))[0])
 
 
+def heat_map(image: np.ndarray, evidence: Evidence, side: int) -> np.ndarray:
+    """The image in grey, with a glow where hiding it costs the most."""
+    grey = reduced(image, side).mean(axis=2, dtype=np.float32)
+    size = [max(1, round(length * side / max(grey.shape))) for length in grey.shape[::-1]]
+    # What hiding any part at all costs says nothing about where the evidence lies.
+    excess = (evidence.falls - max(0.0, float(np.median(evidence.falls)))).clip(min=0)
+    strength = (excess / max(excess.max(), FULL_STRENGTH)).astype(np.float32)
+    glow = 0.7 * cv2.resize(strength, size, interpolation=cv2.INTER_CUBIC).clip(0, 1)[..., None]
+    return np.asarray(np.rint(0.75 * cv2.resize(grey, size)[..., None] * (1 - glow) + glow * _GLOW), np.uint8)
+
+
 def data_uri(pixels: np.ndarray) -> str:
     """Encode uint8 (rows, columns, 1 or 3)."""
     kind = "png" if pixels[..., 0].size <= _LOSSLESS_PIXELS else "jpeg"
     file = io.BytesIO()
     Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(file, kind, quality=80)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return encoded_uri(file.getvalue(), kind)
+
+
+def encoded_uri(contents: bytes, kind: str) -> str:
+    """The data URI of a "png" or "jpeg" file."""
+    return f"data:image/{kind};base64,{base64.b64encode(contents).decode()}"

@@ -1,23 +1,24 @@
 """A data set's training and test images, and the draws that every method shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
-from handful.errors import InputError, UnreadableImageError
-from handful.extraction import digest_of
-from handful.images import collect
-from handful.images.items import Item
-from handful.images.listing import Collection
-from handful.images.names import class_key, some
-from handful.parallel import batched, map_in_threads
-from handful.progress import track
+from handful.datasets import Collection, collect
+from handful.datasets.names import match_classes
+from handful.errors import InputError, MissingPartError
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.heads.labels import stratified_group_folds
+from handful.images import Item
+from handful.images.geometry import SHORTER_SIDE, Geometry
+from handful.images.preparation import learn_preparation
+from handful.runtime.text import listed
 from handful.study.plan import Experiment, Plan
-
-HELD_OUT_SHARE = 1 / 3
+from handful.training.examples import read_examples, require_two_classes
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,19 @@ class Images:
     items: list[Item]
     y: np.ndarray
     groups: np.ndarray
+    digests: np.ndarray
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Images":
-        return Images([self.items[row] for row in rows], self.y[rows], self.groups[rows])
+        return Images([self.items[row] for row in rows], self.y[rows], self.groups[rows], self.digests[rows])
+
+    def absolute(self) -> "Images":
+        return replace(self, items=[item.absolute() for item in self.items])
+
+    def collection(self) -> Collection:
+        found = Collection()
+        for item, label, group in zip(self.items, self.y, self.groups, strict=True):
+            found.add(item, str(label), str(group))
+        return found
 
 
 @dataclass(frozen=True)
@@ -64,75 +75,76 @@ def locate(plan: Plan, folder: Path, notes: list[str]) -> list[tuple[Experiment,
         places[folder.resolve().name] = folder
     elif not places and plan.own_data in names:
         places[plan.own_data], as_named = folder, False
-        notes.append(f"{folder} has none of {some(names)}, so it stands in for {plan.own_data}.")
+        notes.append(f"{folder} has none of {listed(names)}, so it stands in for {plan.own_data}.")
     if as_named and (absent := [name for name in names if name not in places]):
-        notes.append(f"{folder} does not hold {some(absent)}, so those experiments are left out.")
+        notes.append(f"{folder} does not hold {listed(absent)}, so those experiments are left out.")
     places[None] = folder
     found = [(each, places[each.data], as_named) for each in plan.experiments if each.data in places]
     if not found:
-        raise InputError(f"{folder} holds none of the plan's data sets: {some(names)}.")
+        raise InputError(f"{folder} holds none of the plan's data sets: {listed(names)}.")
     return found
 
 
-def load_data(source: Path, notes: list[str]) -> DataSet:
+def load_data(source: Path, machine: Machine, notes: list[str]) -> DataSet:
     """Read a train/test layout, or set aside a third of each class, the same for every seed."""
-    listed, listed_test = collect([source], split="train"), collect([source], split="test")
-    spellings = {class_key(label): label for label in listed.labels if label}
-    keys = sorted(spellings)
-    if len(keys) < 2:
-        raise InputError(f"{source} has fewer than two classes; give one subfolder of images for each class.")
-    if unknown := sorted({name for name in listed_test.labels if name and class_key(name) not in spellings}):
-        raise InputError(f"{source} has test images, but no training images, of {some(unknown)}.")
+    train, test = _labelled_parts(source, notes)
+    # This only finds the unreadable and the repeated images. Each draw learns its own preparation.
+    survey = learn_preparation(train.items)
+    survey = msgspec.structs.replace(survey, geometry=Geometry("whole", SHORTER_SIDE))
+    both = train.take(range(len(train.items)))
+    for item, label in zip(test.items, test.labels, strict=True):
+        both.add(item, label)
+    examples = read_examples(both, survey, Extractor(), machine)
+    notes += [f"{name} is left out: {cause}." for name, cause in examples.unreadable]
 
-    train = _usable(listed, keys, notes)
-    if {item.name for item in listed.items}.isdisjoint(item.name for item in listed_test.items):
-        test = _usable(listed_test, keys, notes)
+    images = Images(examples.items, examples.classes, examples.groups, examples.extracted.digests)
+    trains = examples.extracted.rows < len(train.items)
+    if test.items:
+        tests = ~np.isin(images.groups, images.groups[trains])
+        if repeats := np.count_nonzero(~trains & ~tests):
+            notes.append(f"{source}: test images that repeat a training image are left out: {repeats:,}.")
     else:
         notes.append(f"{source} has no test part, so a third of each class is set aside as one.")
-        held = _set_aside(train)
-        train, test = train.take(np.flatnonzero(~held)), train.take(np.flatnonzero(held))
-    if lacking := [spellings[key] for y, key in enumerate(keys) if y not in train.y or y not in test.y]:
-        raise InputError(f"{source} has too few images of {some(lacking)} to both train and test on.")
-    return DataSet([spellings[key] for key in keys], train, test)
+        tests = _set_aside(images)
+        trains = ~tests
+    data = DataSet(
+        list(examples.class_names), images.take(np.flatnonzero(trains)), images.take(np.flatnonzero(tests))
+    )
+    require_two_classes(data.classes)
+    if lacking := [
+        name for y, name in enumerate(data.classes) if y not in data.train.y or y not in data.test.y
+    ]:
+        raise InputError(
+            f"{source} has too few distinct images of {listed(lacking)} to both train and test on."
+        )
+    return data
 
 
-def _usable(collection: Collection, keys: list[str], notes: list[str]) -> Images:
-    """The labelled images that can be read. Copies of one image form a group, unless they have their own."""
-    labelled = [(row, class_key(label)) for row, label in enumerate(collection.labels) if label]
-    if unlabelled := len(collection.items) - len(labelled):
+def _labelled_parts(source: Path, notes: list[str]) -> tuple[Collection, Collection]:
+    """The training and the test part, under the first one's class names. The second may be empty."""
+    train = collect([source], split="train")
+    try:
+        test = collect([source], split="test")
+    except MissingPartError:
+        test = Collection()
+    if {item.name for item in train.items}.intersection(item.name for item in test.items):
+        test = Collection()
+    if unlabelled := [*train.labels, *test.labels].count(None):
         notes.append(f"Images without a label are left out: {unlabelled}.")
-    chunks = map_in_threads(_fingerprints, batched([collection.items[row] for row, _ in labelled], 64))
-    fingerprints = track(chain.from_iterable(chunks), "Checking the images", len(labelled))
+    train, test = (
+        part.take(row for row, label in enumerate(part.labels) if label is not None) for part in (train, test)
+    )
 
-    index = {key: number for number, key in enumerate(keys)}
-    numbers: dict[str | bytes, int] = {}
-    items, y, groups = [], [], []
-    for (row, key), fingerprint in zip(labelled, fingerprints, strict=True):
-        if isinstance(fingerprint, UnreadableImageError):
-            notes.append(f"{collection.items[row].name} is left out: {fingerprint}.")
-            continue
-        items.append(collection.items[row])
-        y.append(index[key])
-        groups.append(numbers.setdefault(collection.groups[row] or fingerprint, len(numbers)))
-    return Images(items, np.array(y, int), np.array(groups, int))
-
-
-def _fingerprints(items: Sequence[Item]) -> list[bytes | UnreadableImageError]:
-    found: list[bytes | UnreadableImageError] = []
-    for item in items:
-        try:
-            found.append(digest_of(item.read(at_least=32).pixels))
-        except UnreadableImageError as error:
-            found.append(error)
-    return found
+    classes, names = sorted(set(map(str, train.labels))), sorted(set(map(str, test.labels)))
+    if len(classes) < 2:
+        raise InputError(f"{source} has fewer than two classes; give one subfolder of images for each class.")
+    places = dict(zip(names, match_classes(names, classes), strict=True))
+    if unknown := [name for name, place in places.items() if place < 0]:
+        raise InputError(f"{source} has test images, but no training images, of {listed(unknown)}.")
+    test.labels = [classes[places[str(label)]] for label in test.labels]
+    return train, test
 
 
 def _set_aside(images: Images) -> np.ndarray:
-    random = np.random.default_rng(0)
-    held = np.zeros(len(images.y), bool)
-    for label in np.unique(images.y):
-        groups = np.unique(images.groups[images.y == label])
-        taken = np.unique(images.groups[held & (images.y == label)])
-        missing = max(0, round(len(groups) * HELD_OUT_SHARE) - len(taken))
-        held |= np.isin(images.groups, random.permutation(np.setdiff1d(groups, taken))[:missing])
-    return held
+    """One of three stratified group folds."""
+    return np.asarray(stratified_group_folds(images.y, images.groups, 3, seed=0) == 1)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from handful.autoencoders import plots
-from handful.autoencoders.diagnostics import Energy
+from handful.autoencoders.diagnostics import ContractionRatios, Energy
 from handful.autoencoders.encoder import History
 from handful.study.jobs import RADII
 from handful.study.results import Outcome, Portrait
@@ -37,22 +37,21 @@ def diagnostics(outcome: Outcome, cells: Sequence[Cell]) -> Captioned:
         return
     spectra = {name: np.array(each.spectrum) for name, each in portraits.items()}
     yield "Jacobian spectrum", plots.plot_spectra(spectra)
-    ratios = {name: each.contraction for name, each in portraits.items()}
-    yield "Contraction ratio against radius", plots.plot_contraction(RADII, ratios)
+    ratios = {name: ContractionRatios.of(each.contraction, RADII) for name, each in portraits.items()}
+    yield "Contraction ratio against radius", plots.plot_contraction(ratios)
     energies = {name: Energy(*map(np.array, each.energy)) for name, each in portraits.items()}
     yield "Energy condition", plots.plot_energy(energies)
     losses = {name: _history(each) for name, each in portraits.items()}
     yield "Reconstruction loss during training", plots.plot_losses(losses)
 
-    views = {method.name: method.view for method in outcome.experiment.methods}
-    for view in dict.fromkeys(views[name] for name in portraits if name in outcome.shapes):
+    views = {method.name: (method.features, method.size) for method in outcome.experiment.methods}
+    for view in dict.fromkeys(views[name] for name, each in portraits.items() if each.shape):
         alike = {name: each for name, each in portraits.items() if views[name] == view}
-        first = next(iter(alike))
+        first = next(iter(alike.values()))
         filters = {name: np.array(each.filters) for name, each in alike.items()}
-        yield "Filters, from the strongest to the median", plots.plot_filters(filters, outcome.shapes[first])
+        yield "Filters, from the strongest to the median", plots.plot_filters(filters, first.shape)
         decoded = {name: np.array(each.reconstructions) for name, each in alike.items()}
-        originals = np.array(alike[first].originals)
-        yield "Reconstructions", plots.plot_reconstructions(originals, decoded, outcome.shapes[first])
+        yield "Reconstructions", plots.plot_reconstructions(decoded, first.shape, first.originals)
 
 
 def _history(portrait: Portrait) -> History:

@@ -1,7 +1,6 @@
 """One job trains a method's grid points on one draw, and tests them. Jobs are independent and picklable."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -10,37 +9,33 @@ from scipy.special import log_softmax
 from handful.autoencoders import diagnostics
 from handful.autoencoders.encoder import Encoder, History
 from handful.autoencoders.fitting import fit_grid
-from handful.autoencoders.spec import EncoderSpec
 from handful.errors import TrainingError
-from handful.extraction import Machine
+from handful.features.machine import Machine
 from handful.heads.logistic import validation_folds
-from handful.images import Collection
-from handful.prediction import assess_items
-from handful.single_view import SingleViewHead, fit_on_encoder
-from handful.study.data import DataSet
-from handful.study.plan import Candidate, Method, View
-from handful.study.results import Portrait, Run, balanced_error
-from handful.training import train
+from handful.heads.single_view import SingleViewHead
+from handful.model.prediction import assess_items
+from handful.runtime.threads import map_in_threads, single_threaded_libraries
+from handful.study.data import DataSet, Images
+from handful.study.matrices import DrawMatrices, Matrices
+from handful.study.plan import Candidate, Experiment, Method
+from handful.study.results import Portrait, Run
+from handful.training.pipeline import train
+from handful.trust.error import balanced_mean
 
+UNREAD = -1  # the guess for a test image that cannot be read as the draw's images are
 RADII = np.geomspace(0.1, 30, 12)
 PORTRAYED_ROWS = 14
 CONVERGED_SHARE = 0.95
 
 
-class Matrices(NamedTuple):
-    train: np.ndarray
-    test: np.ndarray
-    shape: tuple[int, ...] | None  # of an image, if the features are its pixels
-
-
 @dataclass(frozen=True)
 class Shared:
-    """`data.train` and the training matrices hold only the images that some draw uses."""
+    """What all the jobs of an experiment need."""
 
+    experiment: Experiment
     data: DataSet
-    views: dict[View, Matrices]
-    crop: int | None
-    device: str
+    machine: Machine
+    matrices: DrawMatrices = field(default_factory=DrawMatrices)
 
 
 @dataclass(frozen=True)
@@ -59,77 +54,75 @@ class Job:
         return msgspec.structs.replace(blank, **found)
 
 
+@single_threaded_libraries()
 def run_job(shared: Shared, job: Job) -> list[Run]:
-    if job.method.features is None:
-        return [_tested(job.run(job.candidates[0]), _default_recipe_guesses(shared, job), shared)]
-    matrices = shared.views[job.method.view]
-    X = matrices.train[job.rows]
-    heads = _fit_heads(shared, job, X, job.rows)
-    held_out_losses = _held_out_losses(shared, job, X, heads)
+    experiment, test, machine = shared.experiment, shared.data.test, shared.machine
+    drawn, recipe = shared.data.train.take(job.rows), job.method.recipe(experiment.crop, job.seed)
+    if recipe.features is None:
+        answers = assess_items(train(drawn.collection(), recipe, machine=machine).model, test.items, machine)
+        guesses = np.array([UNREAD if answer.label is None else int(answer.label) for answer in answers])
+        return [_tested(job.run(job.candidates[0]), guesses, test)]
 
+    matrices = shared.matrices.get(drawn, test, recipe, experiment.mask_centre, machine)
+    X, drawn = matrices.train.X, drawn.take(matrices.train.rows)
+    heads = _fit_heads(job, X, drawn, machine.device)
     runs = []
-    for candidate, head, loss in zip(job.candidates, heads, held_out_losses, strict=True):
+    for candidate, head, loss in zip(
+        job.candidates, heads, _held_out_losses(job, X, drawn, heads, machine.device), strict=True
+    ):
         if isinstance(head, TrainingError):
             runs.append(job.run(candidate, failure=str(head)))
             continue
-        found = {} if head.encoder is None else _training_facts(head.encoder, X, job.portray)
-        run = job.run(candidate, held_out_loss=loss, **found)
-        runs.append(_tested(run, head.scores(matrices.test).argmax(axis=1), shared))
+        found = {} if head.encoder is None else _training_facts(head.encoder, matrices, job.portray)
+        guesses = np.full(len(test.y), UNREAD)
+        guesses[matrices.test.rows] = head.logits(matrices.test.X).argmax(axis=1)
+        runs.append(_tested(job.run(candidate, held_out_loss=loss, **found), guesses, test))
     return runs
 
 
-def _fit_heads(
-    shared: Shared, job: Job, X: np.ndarray, rows: np.ndarray
-) -> list[SingleViewHead | TrainingError]:
-    y, groups = shared.data.train.y[rows], shared.data.train.groups[rows]
-    specs: list[EncoderSpec] = [candidate.spec for candidate in job.candidates if candidate.spec]
-    encoders = fit_grid(specs, X, y, seed=job.seed, device=shared.device) if specs else [None]
-    return [
-        encoder if isinstance(encoder, TrainingError) else fit_on_encoder(encoder, X, y, groups, job.seed)
-        for encoder in encoders
-    ]
+def _fit_heads(job: Job, X: np.ndarray, images: Images, device: str) -> list[SingleViewHead | TrainingError]:
+    specs = [candidate.spec for candidate in job.candidates if candidate.spec]
+    encoders = fit_grid(specs, X, images.y, seed=job.seed, device=device) if specs else [None]
+
+    def above(encoder: Encoder | TrainingError | None) -> SingleViewHead | TrainingError:
+        if isinstance(encoder, TrainingError):
+            return encoder
+        return SingleViewHead.fit(str(job.method.features), encoder, X, images.y, images.groups, job.seed)
+
+    return list(map_in_threads(above, encoders))
 
 
 def _held_out_losses(
-    shared: Shared, job: Job, X: np.ndarray, heads: list[SingleViewHead | TrainingError]
+    job: Job, X: np.ndarray, drawn: Images, heads: list[SingleViewHead | TrainingError], device: str
 ) -> list[float | None]:
     """What grid points are chosen by: a log-loss on images of the draw whose labels were not trained on."""
     if job.method.columns != "per-class":
         return [None if isinstance(head, TrainingError) else head.logistic.held_out_loss for head in heads]
 
     # Columns have seen the labels of the logistic layer's folds, so they are trained again without one fold.
-    y = shared.data.train.y[job.rows]
-    folds = validation_folds(y, shared.data.train.groups[job.rows], job.seed)
+    folds = validation_folds(drawn.y, drawn.groups, job.seed)
     if not job.candidates[0].setting or not folds.any():
         return [None] * len(heads)
-    held = folds[:, 0]
-    losses: list[float | None] = []
-    for head in _fit_heads(shared, job, X[~held], job.rows[~held]):
-        if isinstance(head, TrainingError):
-            losses.append(None)
-            continue
-        surprise = -log_softmax(head.scores(X[held]), axis=1)[np.arange(held.sum()), y[held]]
-        losses.append(balanced_error(surprise, np.unique(y[held], return_inverse=True)[1]))
-    return losses
+    held, y = folds[:, 0], drawn.y[folds[:, 0]]
+    return [
+        None
+        if isinstance(head, TrainingError)
+        else balanced_mean(-log_softmax(head.logits(X[held]), axis=1)[np.arange(len(y)), y], y)
+        for head in _fit_heads(job, X[~held], drawn.take(np.flatnonzero(~held)), device)
+    ]
 
 
-def _default_recipe_guesses(shared: Shared, job: Job) -> np.ndarray:
-    drawn, collection = shared.data.train.take(job.rows), Collection()
-    for item, label, group in zip(drawn.items, drawn.y, drawn.groups, strict=True):
-        collection.add(item, str(label), str(group))
-    machine = Machine(shared.device)
-    model = train(collection, job.method.recipe(shared.crop, job.seed), machine=machine).model
-    answers = assess_items(model, shared.data.test.items, machine)
-    return np.array([-1 if answer.label is None else int(answer.label) for answer in answers])
+def _tested(run: Run, guesses: np.ndarray, test: Images) -> Run:
+    wrong = guesses != test.y
+    return msgspec.structs.replace(
+        run,
+        error=balanced_mean(wrong, test.y),
+        mistakes=np.packbits(wrong).tobytes(),
+        unread=int(np.count_nonzero(guesses == UNREAD)),
+    )
 
 
-def _tested(run: Run, guesses: np.ndarray, shared: Shared) -> Run:
-    wrong = guesses != shared.data.test.y
-    error = balanced_error(wrong, shared.data.test.y)
-    return msgspec.structs.replace(run, error=error, mistakes=np.packbits(wrong).tobytes())
-
-
-def _training_facts(encoder: Encoder, X: np.ndarray, portray: bool) -> dict[str, object]:
+def _training_facts(encoder: Encoder, matrices: Matrices, portray: bool) -> dict[str, object]:
     histories = [column.layers[0].history for column in encoder.columns]
     history = History(
         histories[0].steps,
@@ -140,7 +133,7 @@ def _training_facts(encoder: Encoder, X: np.ndarray, portray: bool) -> dict[str,
         "steps": int(history.steps[-1]),
         "steps_to_converge": steps_to_converge(history),
         "reconstruction_loss": float(history.reconstruction[-1]),
-        "portrait": _portrait(encoder, X, history) if portray else None,
+        "portrait": _portrait(encoder, matrices, history) if portray else None,
     }
 
 
@@ -150,11 +143,13 @@ def steps_to_converge(history: History) -> float:
     return float(np.interp(CONVERGED_SHARE * fallen[-1], fallen, history.steps))
 
 
-def _portrait(encoder: Encoder, X: np.ndarray, history: History) -> Portrait:
+def _portrait(encoder: Encoder, matrices: Matrices, history: History) -> Portrait:
+    X = matrices.train.X
     rows = _evenly_spaced(X)
     filters = diagnostics.filters(encoder)
     energy = diagnostics.energy_condition(encoder, X[:: len(X) // 200 + 1])
     return Portrait(
+        shape=matrices.shape,
         spectrum=diagnostics.jacobian_spectrum(encoder, rows).tolist(),
         contraction=diagnostics.contraction_ratios(encoder, rows, RADII).tolist(),
         energy=(energy.linear_decoder.ravel().tolist(), energy.sigmoid_decoder.ravel().tolist()),

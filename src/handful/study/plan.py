@@ -12,7 +12,9 @@ from msgspec import Meta
 
 from handful.autoencoders.spec import Count, EncoderSpec, parse_encoder
 from handful.errors import InputError
-from handful.recipes import Recipe, make_recipe
+from handful.features.registry import VIEWS, ImageView
+from handful.model.recipe import Recipe
+from handful.training.recipes import make_recipe
 
 PRESETS = ("potapov", "yang-sun")
 Name = Annotated[str, Meta(min_length=1)]
@@ -26,15 +28,6 @@ class Candidate(NamedTuple):
     spec: EncoderSpec | None
 
 
-class View(NamedTuple):
-    features: str | None
-    size: int | None
-
-    @property
-    def is_pixels(self) -> bool:
-        return self.features is not None and self.features.endswith("pixels")
-
-
 class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A recipe with a grid. Without `features` it is the default recipe of `handful fit`."""
 
@@ -43,16 +36,12 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     size: Count | None = None
     encoder: str | None = None
     columns: str | None = None
-    hidden: list[int | list[int]] = []
+    hidden: int | list[int | list[int]] = []
     set: dict[str, Value | Annotated[list[Value], Meta(min_length=1)]] = {}
     effort: str | None = None
     pretrained: bool = True
     baseline: str | None = None
     published: dict[str, float] = {}
-
-    @property
-    def view(self) -> View:
-        return View(self.features, self.size)
 
     def recipe(self, crop: int | None, seed: int) -> Recipe:
         """The method as `handful fit` knows it, without its grid."""
@@ -67,7 +56,8 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def candidates(self) -> list[Candidate]:
-        shapes = [[shape] if isinstance(shape, int) else shape for shape in self.hidden]
+        hidden = [self.hidden] if isinstance(self.hidden, int) else self.hidden
+        shapes = [[shape] if isinstance(shape, int) else shape for shape in hidden]
         axes = {name: values if isinstance(values, list) else [values] for name, values in self.set.items()}
         found = []
         for shape, values in itertools.product(shapes or [[]], itertools.product(*axes.values())):
@@ -138,7 +128,8 @@ def _check_experiment(experiment: Experiment) -> None:
 
 def _check_method(method: Method, experiment: Experiment) -> None:
     method.recipe(experiment.crop, seed=0)
-    if experiment.mask_centre and not method.view.is_pixels:
+    view = VIEWS.get(method.features or "")
+    if experiment.mask_centre and not (isinstance(view, ImageView) and view.is_picture):
         raise InputError("mask_centre applies only to views of pixels.")
     if experiment.baseline_of(method) not in [other.name for other in experiment.methods]:
         raise InputError(f"its baseline {method.baseline!r} is not a method of this experiment.")

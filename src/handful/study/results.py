@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.errors import InputError
-from handful.output import replacing
+from handful.runtime.files import replacing
 from handful.study.plan import Experiment
 
 OUTPUTS = PAGE, RUNS, SUMMARY = "index.html", "runs.csv", "summary.csv"
@@ -16,6 +16,7 @@ OUTPUTS = PAGE, RUNS, SUMMARY = "index.html", "runs.csv", "summary.csv"
 class Portrait(msgspec.Struct, frozen=True):
     """The diagnostics of one encoder, on a few of its training images."""
 
+    shape: tuple[int, int, int] | None  # of an image, if the encoder's inputs are its pixels
     spectrum: list[float]
     contraction: list[float]
     energy: tuple[list[float], list[float]]
@@ -37,6 +38,7 @@ class Run(msgspec.Struct, frozen=True):
     failure: str | None = None
     error: float | None = None
     mistakes: bytes = b""
+    unread: int = 0  # test images that count as mistakes because they could not be read
     held_out_loss: float | None = None
     steps: int | None = None
     steps_to_converge: float | None = None
@@ -46,14 +48,13 @@ class Run(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Outcome:
-    """An experiment's runs. `shapes` has the image shape of each method whose features are pixels."""
+    """An experiment's runs."""
 
     experiment: Experiment
     source: Path
     is_published_set: bool
     classes: list[str]
     test_y: np.ndarray
-    shapes: dict[str, tuple[int, ...]]
     runs: list[Run]
 
     @property
@@ -94,8 +95,3 @@ class Ledger:
     def write(self, key: str, runs: list[Run]) -> None:
         with replacing(self.folder / f"{key}.json") as scratch:
             scratch.write_bytes(msgspec.json.encode(runs))
-
-
-def balanced_error(wrong: np.ndarray, y: np.ndarray) -> float:
-    """The mean of the classes' error rates."""
-    return float(np.mean(np.bincount(y, weights=wrong) / np.bincount(y)))

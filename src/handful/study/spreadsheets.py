@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from handful.runtime.tables import write_table
 from handful.study.results import RUNS, SUMMARY, Outcome
 from handful.study.summary import Cell
-from handful.tables import write_table
 
 Row = dict[str, str | float | None]
 

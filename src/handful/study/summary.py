@@ -9,7 +9,8 @@ import numpy as np
 from scipy import stats
 
 from handful.study.plan import Method
-from handful.study.results import Outcome, Run, balanced_error
+from handful.study.results import Outcome, Run
+from handful.trust.error import balanced_mean
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -93,7 +94,7 @@ def paired(runs: Sequence[Run], baseline: Sequence[Run], y: np.ndarray) -> Diffe
     gaps = [_wrong(run, len(y)) - _wrong(others[run.seed], len(y)) for run in runs if run.seed in others]
     if not gaps:
         return None
-    by_seed = [balanced_error(gap, y) for gap in gaps]
+    by_seed = [balanced_mean(gap, y) for gap in gaps]
     by_image = np.mean(gaps, axis=0)
     classes = [by_image[y == label] for label in np.unique(y)]
     variance = sum(each.var(ddof=1) / len(each) for each in classes if len(each) > 1) / len(classes) ** 2

@@ -1,4 +1,7 @@
-"""Turns logits into probabilities that match the accuracy, and finds the answers worth a second look."""
+"""Turns logits into probabilities that match the accuracy, and finds the answers worth a second look.
+
+The method is temperature scaling (Guo et al., 2017).
+"""
 
 import msgspec
 import numpy as np
@@ -6,15 +9,15 @@ import numpy as np
 from handful.heads.labels import Labels
 from handful.heads.stacking import cross_entropy, softmax
 
-_FACTORS = np.geomspace(0.02, 4, 60)
+_TEMPERATURES = 1 / np.geomspace(0.02, 4, 60)
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    factor: float  # multiplies the logits; the inverse of a temperature
+    temperature: float
     unsure_below: float
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(self.factor * logits.astype(np.float64))
+        return softmax(logits.astype(np.float64) / self.temperature)
 
 
 def calibrate(held_out: np.ndarray, labels: Labels) -> Calibration:
@@ -25,12 +28,14 @@ def calibrate(held_out: np.ndarray, labels: Labels) -> Calibration:
     # Half a mistake is added, so that a small set without any does not claim certainty.
     doubt = 0.5 / (weights.sum() + 1)
     wanted = labels.one_hot * (1 - doubt) + (1 - labels.one_hot) * doubt / (labels.class_count - 1)
-    losses = [cross_entropy(factor * held_out, wanted, weights)[0] for factor in _FACTORS]
-    factor = float(_FACTORS[np.argmin(losses)])
+    losses = [cross_entropy(held_out / temperature, wanted, weights)[0] for temperature in _TEMPERATURES]
+    temperature = float(_TEMPERATURES[np.argmin(losses)])
 
-    confidence = softmax(factor * held_out).max(axis=1)
+    confidence = softmax(held_out / temperature).max(axis=1)
     error = np.average(held_out.argmax(axis=1) != labels.classes, weights=weights)
     marked = 1.7 * error + 0.035  # enough to hold about two thirds of the mistakes
     if marked >= 1:
-        return Calibration(factor, 1.1)
-    return Calibration(factor, float(np.quantile(confidence, marked, weights=weights, method="inverted_cdf")))
+        return Calibration(temperature, 1.1)
+    return Calibration(
+        temperature, float(np.quantile(confidence, marked, weights=weights, method="inverted_cdf"))
+    )

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from handful.trust.likeness import is_busy, same_colours, same_detail
+from handful.trust.same_picture import is_busy, same_colours, same_detail
 
 NEIGHBOURS = 3
 ROUNDS = 4  # an image's neighbours may all be its own copies; the next round looks past them
 LEAF_IMAGES = 1000
 TREES = 6
 # The least correlation between outlines that is worth a closer look. Only busy images may be cropped.
-LEAST_BUSY_LIKENESS = 0.7
-LEAST_PLAIN_LIKENESS = 0.985
+LEAST_BUSY_CORRELATION = 0.7
+LEAST_PLAIN_CORRELATION = 0.985
 
 
 class Duplicate(NamedTuple):
@@ -68,7 +68,8 @@ def _near_duplicates(rows: np.ndarray, sketches: np.ndarray, tints: np.ndarray) 
     def match(first: int, second: int) -> bool:
         both_busy = busy(first) and busy(second)
         return (
-            outlines[first] @ outlines[second] >= (LEAST_BUSY_LIKENESS if both_busy else LEAST_PLAIN_LIKENESS)
+            outlines[first] @ outlines[second]
+            >= (LEAST_BUSY_CORRELATION if both_busy else LEAST_PLAIN_CORRELATION)
             and same_colours(tints[first], tints[second])
             and same_detail(sketches[first], sketches[second], both_busy)
         )
@@ -99,19 +100,23 @@ def _close_pairs(outlines: np.ndarray) -> np.ndarray:
     """(pairs, 2) Each row with its nearest few, closest first. Large sets are searched leaf by leaf."""
     count, random = len(outlines), np.random.default_rng(0)
     neighbours = np.repeat(np.arange(count)[:, None], NEIGHBOURS, axis=1)
-    likeness = np.full(neighbours.shape, -np.inf, np.float32)
+    similarity = np.full(neighbours.shape, -np.inf, np.float32)
     for _ in range(1 if count <= LEAF_IMAGES else TREES):
         for leaf in _leaves(outlines, np.arange(count), random):
             places, among = np.arange(len(leaf)), outlines[leaf] @ outlines[leaf].T
             among[places, places] = -np.inf
             for _ in range(NEIGHBOURS):
-                nearest, worst = among.argmax(axis=1), likeness[leaf].argmin(axis=1)
+                nearest, worst = among.argmax(axis=1), similarity[leaf].argmin(axis=1)
                 value = among[places, nearest]
-                new = (value > likeness[leaf, worst]) & (neighbours[leaf] != leaf[nearest, None]).all(axis=1)
+                new = (value > similarity[leaf, worst]) & (neighbours[leaf] != leaf[nearest, None]).all(
+                    axis=1
+                )
                 neighbours[leaf[new], worst[new]] = leaf[nearest[new]]
-                likeness[leaf[new], worst[new]] = value[new]
+                similarity[leaf[new], worst[new]] = value[new]
                 among[places, nearest] = -np.inf
-    order = np.argsort(-likeness.ravel(), kind="stable")[: np.count_nonzero(likeness >= LEAST_BUSY_LIKENESS)]
+    order = np.argsort(-similarity.ravel(), kind="stable")[
+        : np.count_nonzero(similarity >= LEAST_BUSY_CORRELATION)
+    ]
     return np.column_stack([order // NEIGHBOURS, neighbours.ravel()[order]])
 
 

@@ -1,9 +1,11 @@
-"""The error rate, as the mean over classes, with a 95% interval."""
+"""The error rate, as the mean over classes, with a 95% interval (Wilson, 1927)."""
 
 from statistics import NormalDist
 
 import msgspec
 import numpy as np
+
+from handful.heads.labels import class_weights
 
 Z = NormalDist().inv_cdf(0.975)
 LEAST_IMAGES = 6
@@ -26,16 +28,23 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
     return max(0.0, min(low, rate)), min(1.0, max(high, rate))
 
 
+def balanced_mean(values: np.ndarray, classes: np.ndarray) -> float:
+    """The mean of the classes' means. Of mistakes, that is the error.
+
+    >>> balanced_mean(np.array([1, 0, 0, 0]), np.array([0, 1, 1, 1]))
+    0.5
+    """
+    return float(class_weights(classes) @ values)
+
+
 def balanced_error(
     wrong: np.ndarray, classes: np.ndarray, groups: np.ndarray, variance_factor: float = 1.0
 ) -> ErrorEstimate:
     """Wilson's interval at the effective count: small classes and large groups both lower it."""
-    weights = 1 / np.bincount(classes)[classes]
-    weights /= weights.sum()
-    rate = min(1.0, float(weights @ wrong))
+    rate = min(1.0, balanced_mean(wrong, classes))
     # A group's images of one class are taken to be right or wrong together.
     units = np.unique(np.column_stack([groups, classes]), axis=0, return_inverse=True)[1]
-    count = 1 / np.square(np.bincount(units, weights)).sum()
+    count = 1 / np.square(np.bincount(units, class_weights(classes))).sum()
     return ErrorEstimate(rate, *wilson(rate, float(count) / variance_factor))
 
 

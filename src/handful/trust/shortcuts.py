@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from handful.extraction import SKETCH, TINT, Observed
 from handful.heads.labels import Labels
 from handful.heads.ridge import ExactFit
 from handful.trust.error import balanced_error, beats_guessing
@@ -29,7 +28,16 @@ class Shortcut(NamedTuple):
     examples: list[int]  # rows that it predicts, one for each class
 
 
-def find_shortcuts(observed: Observed, labels: Labels, device: str = "cpu") -> list[Shortcut]:
+class Cues(NamedTuple):
+    """What is known of each image beside its subject."""
+
+    sizes: np.ndarray
+    formats: np.ndarray
+    sketches: np.ndarray
+    tints: np.ndarray
+
+
+def find_shortcuts(cues: Cues, labels: Labels, device: str = "cpu") -> list[Shortcut]:
     """The cues that beat guessing by a wide margin or give a class away, strongest first."""
     rows = labels.sample(SAMPLE_IMAGES, least_per_class=5)
     sample = labels.subset(rows)
@@ -40,7 +48,7 @@ def find_shortcuts(observed: Observed, labels: Labels, device: str = "cpu") -> l
         return []
 
     found = []
-    for cue, kernel in _kernels(observed, rows):
+    for cue, kernel in _kernels(Cues(*(values[rows] for values in cues))):
         if kernel.min() == kernel.max():
             continue
         scores = ExactFit(KERNEL_SCALE * kernel, sample, device).held_out()
@@ -65,11 +73,10 @@ def _is_given_away(label: int, guesses: np.ndarray, classes: np.ndarray, groups:
     return beats_guessing(balanced_error(member != named, member.astype(int), groups, CLASS_CAUTION), 2)
 
 
-def _kernels(observed: Observed, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    sizes, formats = observed.sizes[rows], observed.formats[rows]
+def _kernels(cues: Cues) -> Iterator[tuple[str, np.ndarray]]:
+    sizes, formats, sketches, tints = cues
     yield "size", ((sizes[:, None] == sizes).all(axis=2) + _nearness(np.log(sizes))) / 2
     yield "format", (formats[:, None] == formats).astype(float)
-    sketches, tints = observed.features[SKETCH][rows], observed.features[TINT][rows]
     if are_centred(sketches):
         yield "background", _nearness(np.array(list(map(_background, sketches, tints))))
 

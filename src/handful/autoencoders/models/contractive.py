@@ -6,7 +6,7 @@ Row j of the Jacobian is a_j w_j, so that norm is sum_j a_j^2 |w_j|^2 and the Ja
 import torch
 from torch import Tensor
 
-from handful.autoencoders.models.plain import Pass, Penalty, Plain, bend
+from handful.autoencoders.models.plain import Pass, Penalty, Plain, sigmoid_second_derivative
 from handful.autoencoders.network import Network, Noise, per_member
 
 
@@ -16,8 +16,12 @@ class Contractive(Plain):
 
     def contraction(self, forward: Pass, norms: Tensor) -> Penalty:
         weight = per_member(self.specs, "contraction", norms)
-        by_norms = weight * forward.slopes.square().sum(dim=1, keepdim=True)
-        by_drive = bend(forward.codes, forward.slopes).mul_(forward.slopes).mul_(2 * weight * norms)
+        by_norms = weight * forward.derivatives.square().sum(dim=1, keepdim=True)
+        by_drive = (
+            sigmoid_second_derivative(forward.codes, forward.derivatives)
+            .mul_(forward.derivatives)
+            .mul_(2 * weight * norms)
+        )
         return Penalty((by_norms * norms).sum(dim=(1, 2)), by_drive, by_norms)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from handful.autoencoders.models.contractive import Contractive, squared_norms
-from handful.autoencoders.models.plain import Pass, Penalty, bend, slope
+from handful.autoencoders.models.plain import Pass, Penalty, sigmoid_derivative, sigmoid_second_derivative
 from handful.autoencoders.network import Network, Noise, per_member
 
 
@@ -36,21 +36,21 @@ class HigherOrder(Contractive):
         shifts = network.product(draws, forward.weights.mT)
         # From here on the large tensors are (members, draws, rows, hidden).
         moved_codes = (forward.drive.unsqueeze(1) + shifts.unsqueeze(2)).sigmoid_()
-        moved_slopes = slope(moved_codes)
-        gaps = moved_slopes - forward.slopes.unsqueeze(1)
+        moved_derivatives = sigmoid_derivative(moved_codes)
+        gaps = moved_derivatives - forward.derivatives.unsqueeze(1)
         squared_gaps = gaps.square().flatten(1, 2)
         cost = self.cost((norms @ squared_gaps.mT).view(gaps.shape[:3]), forward.codes)
         by_norms = cost.by_change.reshape(len(norms), 1, -1) @ squared_gaps
 
         # The factor 2 |w_j|^2 that these two lack is applied once they have been summed.
         by_gaps = gaps.mul_(cost.by_change.unsqueeze(3))
-        by_moved = moved_slopes.addcmul_(moved_slopes, moved_codes, value=-2).mul_(by_gaps)
+        by_moved = moved_derivatives.addcmul_(moved_derivatives, moved_codes, value=-2).mul_(by_gaps)
         by_drive = by_moved.sum(dim=1).addcmul_(
-            by_gaps.sum(dim=1), bend(forward.codes, forward.slopes), value=-1
+            by_gaps.sum(dim=1), sigmoid_second_derivative(forward.codes, forward.derivatives), value=-1
         )
         by_drive = first_order.by_drive.addcmul_(by_drive, norms, value=2)
         if cost.by_codes is not None:
-            by_drive.addcmul_(cost.by_codes, forward.slopes)
+            by_drive.addcmul_(cost.by_codes, forward.derivatives)
         by_shifts = 2 * norms * by_moved.sum(dim=2)
         return Penalty(
             first_order.value + cost.value, by_drive, first_order.by_norms + by_norms, (by_shifts, draws)

@@ -14,14 +14,14 @@ from handful.autoencoders.spec import EncoderSpec
 
 
 class Pass(NamedTuple):
-    """One forward pass. `slopes` is h (1 - h), the derivative of the codes by their `drive`, W x + b."""
+    """One forward pass. `derivatives` is h (1 - h): that of the codes by their `drive`, W x + b."""
 
     weights: Tensor
     decoder: Tensor
     inputs: Tensor
     drive: Tensor
     codes: Tensor
-    slopes: Tensor
+    derivatives: Tensor
     centred_codes: Tensor
     logits: Tensor
 
@@ -60,7 +60,7 @@ class Plain:
         codes = drive.sigmoid()
         centred_codes = network.narrow(codes - network.code_mean)
         logits = network.product(centred_codes, decoder).add_(network.visible_bias)
-        return Pass(weights, decoder, inputs, drive, codes, slope(codes), centred_codes, logits)
+        return Pass(weights, decoder, inputs, drive, codes, sigmoid_derivative(codes), centred_codes, logits)
 
     def losses(self, network: Network, rows: Tensor, noise: Noise) -> Losses:
         forward = self.forward(network, rows, noise)
@@ -73,7 +73,7 @@ class Plain:
         forward = self.forward(network, rows, noise)
         residuals = forward.logits.sigmoid_().sub_(rows)
         by_logits = network.narrow(residuals)
-        by_drive = network.product(by_logits, forward.decoder.mT).mul_(forward.slopes)
+        by_drive = network.product(by_logits, forward.decoder.mT).mul_(forward.derivatives)
 
         penalty = self.penalty(network, forward, noise)
         if penalty is not None:
@@ -91,10 +91,10 @@ class Plain:
         return gradients if network.decoder is None else [*gradients, network.outer_sum(decoding)]
 
 
-def slope(codes: Tensor) -> Tensor:
+def sigmoid_derivative(codes: Tensor) -> Tensor:
     return codes.addcmul(codes, codes, value=-1)
 
 
-def bend(codes: Tensor, slopes: Tensor) -> Tensor:
-    """The sigmoid's second derivative, a (1 - 2 h)."""
-    return slopes.addcmul(slopes, codes, value=-2)
+def sigmoid_second_derivative(codes: Tensor, derivatives: Tensor) -> Tensor:
+    """a (1 - 2 h), where a is the first derivative."""
+    return derivatives.addcmul(derivatives, codes, value=-2)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from handful.autoencoders.models.plain import Plain, slope
+from handful.autoencoders.models.plain import Plain, sigmoid_derivative
 from handful.autoencoders.network import Network, Noise
 from handful.autoencoders.spec import EncoderSpec
 
@@ -32,7 +32,7 @@ class Boltzmann(Plain):
 
         if self.visible == "auto":
             # Coin flips would be far noisier than grey data, and the weights would shrink to ignore them.
-            self.visible = "sampled" if slope(rows).mean() < NEARLY_BINARY else "mean"
+            self.visible = "sampled" if sigmoid_derivative(rows).mean() < NEARLY_BINARY else "mean"
 
         seen = rows - network.input_mean
         seen_codes = hidden_given(seen)

@@ -1,4 +1,4 @@
-"""The sparse autoencoder: an L1 or Student-t penalty, log(1 + h^2), on the codes."""
+"""The sparse autoencoder: L1 or Student-t, log(1 + h^2), on the codes (Olshausen and Field, 1996)."""
 
 from handful.autoencoders.models.plain import Pass, Penalty, Plain
 from handful.autoencoders.network import Network, Noise, per_member
@@ -13,4 +13,4 @@ class Sparse(Plain):
         else:
             spread = codes.square().add_(1)
             cost, by_codes = spread.log(), (2 * weight * codes).div_(spread)
-        return Penalty(weight.flatten() * cost.sum(dim=(1, 2)), by_codes * forward.slopes)
+        return Penalty(weight.flatten() * cost.sum(dim=(1, 2)), by_codes * forward.derivatives)

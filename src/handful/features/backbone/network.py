@@ -14,21 +14,13 @@ from safetensors.torch import load_file
 
 from handful.errors import InputError
 from handful.features.backbone.weights import SIGLIP, Backbone
+from handful.features.registry import backbone_views
 from handful.features.shape import gaussian_cells
-
-DEPTHS = {"shallow": 0.25, "middle": 0.5, "deep": 0.75, "last": 1.0}
-# The mean of a layer's map, its deviation over the image (texture), and a coarse 3 x 3 grid (layout).
-POOLINGS = {
-    "shallow": ("mean",),
-    "middle": ("mean", "deviation", "grid"),
-    "deep": ("mean", "grid"),
-    "last": ("deviation", "grid"),
-}
-VIEW_NAMES = ("token", *(f"{depth} {pooling}" for depth in POOLINGS for pooling in POOLINGS[depth]))
+from handful.runtime.threads import torch_threads
 
 
 class Network(torch.nn.Module):
-    """Takes uint8 (n, size, size, 3) and returns an (n, values) matrix for each of `VIEW_NAMES`."""
+    """Takes uint8 (n, size, size, 3) and returns an (n, values) matrix for each backbone view."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
@@ -36,7 +28,8 @@ class Network(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.layers = [math.ceil(len(model.feature_info) * share) - 1 for share in DEPTHS.values()]
+        self.views = backbone_views()
+        self.layers = [math.ceil(len(model.feature_info) * view.depth) - 1 for view in self.views]
         for name, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(name, 255 * torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1))
 
@@ -44,18 +37,22 @@ class Network(torch.nn.Module):
         inputs = (images.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
         distinct = sorted(set(self.layers))
         final, maps = self.model.forward_intermediates(inputs, indices=distinct, norm=True)
-        views = [self.model.forward_head(final, pre_logits=True)]
-        for depth, layer in zip(DEPTHS, self.layers, strict=True):
-            views += [_pool(maps[distinct.index(layer)], pooling) for pooling in POOLINGS[depth]]
-        return tuple(views)
+        return tuple(
+            self.model.forward_head(final, pre_logits=True)
+            if view.pooling == "token"
+            else _pool(maps[distinct.index(layer)], view.pooling)
+            for view, layer in zip(self.views, self.layers, strict=True)
+        )
 
     @torch.inference_mode()
     def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
-        views = self(torch.from_numpy(images).to(self.mean.device))
-        return {name: view.cpu().numpy() for name, view in zip(VIEW_NAMES, views, strict=True)}
+        with torch_threads(1):  # images are spread over the cores instead
+            outputs = self(torch.from_numpy(images).to(self.mean.device))
+        return {view.name: values.cpu().numpy() for view, values in zip(self.views, outputs, strict=True)}
 
 
 def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
+    """A layer's mean, its deviation over the image (texture), or a coarse 3 x 3 grid (layout)."""
     positions = maps.flatten(2)
     if pooling == "mean":
         return positions.mean(2)
@@ -95,7 +92,7 @@ def export_graph(network: Network, size: int, path: Path) -> None:
             (example,),
             path,
             input_names=["images"],
-            output_names=VIEW_NAMES,
+            output_names=[view.name for view in network.views],
             opset_version=20,
             external_data=False,
             verbose=False,

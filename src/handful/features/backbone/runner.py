@@ -1,56 +1,108 @@
 """Runs a backbone: on a processor from a graph exported once, and on any other device through PyTorch."""
 
 import functools
+import hashlib
 import os
+import tempfile
 import threading
+import warnings
+import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import platformdirs
 
-from handful import progress
 from handful.features.backbone.weights import Backbone, folder_of
-from handful.output import replacing
+from handful.features.registry import backbone_views
+from handful.runtime import progress
+from handful.runtime.files import scratch_beside
 
-VERSION = 1  # of the network's outputs; it is part of every cache key
+if TYPE_CHECKING:
+    from handful.features.backbone.network import Network
+
 Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
 _loading = threading.Lock()
 
 
 def cache_key(backbone: Backbone) -> str:
-    return f"{backbone.sha256[:32]}-{backbone.size}-v{VERSION}"
+    outputs = repr([(view.name, view.version) for view in backbone_views()])
+    return f"{backbone.sha256[:32]}-{backbone.size}-{zlib.crc32(outputs.encode()):08x}"
 
 
 def runner_for(backbone: Backbone, device: str, local_copy: Path | None) -> Runner:
     """A thread-safe function from uint8 (n, size, size, 3) to the backbone's views, each (n, values)."""
     with _loading:
-        return _load(backbone, device, local_copy)
+        return _load(backbone, device, local_copy, cache_key(backbone))
 
 
 @functools.lru_cache(maxsize=4)
-def _load(backbone: Backbone, device: str, local_copy: Path | None) -> Runner:
-    folder = os.environ.get("HANDFUL_GRAPHS") or platformdirs.user_cache_path("handful") / "graphs"
-    graph = Path(folder) / f"{cache_key(backbone)}.onnx"
-    if device == "cpu" and graph.exists():
-        with suppress(Exception):  # a damaged graph is exported again
-            return _graph_runner(graph)
+def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str) -> Runner:
+    folder = Path(os.environ.get("HANDFUL_GRAPHS") or platformdirs.user_cache_path("handful") / "graphs")
+    if device == "cpu" and (graph := _sound_graph(folder, key)):
+        return _graph_runner(graph)
 
     with progress.task(f"Preparing {backbone.short_name}", None):
         weights = folder_of(backbone, local_copy)
-        from handful.features.backbone.network import build_network, export_graph
+        from torch.onnx import OnnxExporterError
+
+        from handful.features.backbone.network import build_network
 
         network = build_network(backbone, weights, device)
-        if device == "cpu":
-            # With a full disk, or an architecture that does not export, PyTorch gives the same values.
-            with suppress(Exception):
-                graph.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(graph) as scratch:
-                    export_graph(network, backbone.size, scratch)
-                return _graph_runner(graph)
-        return network.run
+        if device != "cpu":
+            return network.run
+        failures: tuple[type[Exception], ...] = (OnnxExporterError, OSError, *_graph_errors())
+        try:
+            return _exported_runner(network, backbone, folder, key)
+        except failures as error:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            warnings.warn(
+                f"{backbone.short_name} could not be exported for ONNX Runtime ({cause}), "
+                "so it runs on PyTorch, which is slower.",
+                stacklevel=1,
+            )
+            return network.run
+
+
+def _graph_name(key: str, contents: Path) -> str:
+    """A graph is named by its contents, since a damaged one may still run and give wrong values."""
+    with contents.open("rb") as file:
+        return f"{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.onnx"
+
+
+def _sound_graph(folder: Path, key: str) -> Path | None:
+    graphs = (graph for graph in folder.glob(f"{key}-*.onnx") if os.access(graph, os.R_OK))
+    return next((graph for graph in graphs if graph.name == _graph_name(key, graph)), None)
+
+
+def _exported_runner(network: "Network", backbone: Backbone, folder: Path, key: str) -> Runner:
+    from handful.features.backbone.network import export_graph
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with scratch_beside(folder / "graph.onnx") as scratch:
+            scratch.touch()
+            export_graph(network, backbone.size, scratch)
+            runner = _graph_runner(scratch)
+            scratch.replace(folder / _graph_name(key, scratch))
+            return runner
+    except OSError as error:
+        warnings.warn(
+            f"The graph of {backbone.short_name} cannot be kept in {folder} ({error.strerror}), so every run "
+            "prepares it again. Set HANDFUL_GRAPHS to a folder that can be written.",
+            stacklevel=1,
+        )
+    with tempfile.TemporaryDirectory() as temporary:
+        export_graph(network, backbone.size, graph := Path(temporary, "graph.onnx"))
+        return _graph_runner(graph)
+
+
+def _graph_errors() -> tuple[type[Exception], ...]:
+    """What ONNX Runtime raises for a graph that it cannot run. They share no base class."""
+    from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+    return errors.Fail, errors.InvalidGraph, errors.NotImplemented
 
 
 def _graph_runner(graph: Path) -> Runner:

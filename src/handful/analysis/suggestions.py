@@ -1,0 +1,157 @@
+"""Says which images of a pool are most worth labelling."""
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from handful.analysis.selection import choose, doubt_of
+from handful.analysis.similarity import Similarity, similarity_without_labels
+from handful.datasets import Origin, collect, iter_items
+from handful.datasets.sheets import is_table, read_sheets
+from handful.errors import InputError
+from handful.features.extraction import extract
+from handful.features.extractor import Extractor, Features
+from handful.features.machine import Machine
+from handful.features.registry import SKETCH
+from handful.images import Item
+from handful.images.preparation import Preparation, learn_preparation
+from handful.model import Model
+from handful.model.recipe import Recipe
+from handful.runtime.threads import single_threaded_libraries
+from handful.training import fusion_recipe
+from handful.training.examples import duplicates_among
+from handful.trust.duplicates import duplicate_sets
+
+POOL_IMAGES = 2000  # a larger pool is sampled, since each image costs a pass through the backbone
+LABELLED_IMAGES = 500
+MOST_SUGGESTIONS = 1000
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    path: str
+    index: int  # the image's place in the pool
+    guess: str | None  # the model's likeliest class
+    reason: str
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Proposal:
+    suggestions: list[Suggestion]
+    items: list[Item]  # one for each suggestion
+    preparation: Preparation
+    classes: tuple[str, ...]
+    unreadable: list[tuple[str, str]]
+    notes: list[str]
+
+
+@single_threaded_libraries()
+def propose(pool: Any, model: Model | None, count: int, recipe: Recipe, machine: Machine) -> Proposal:
+    """Images that the model trained on or that a table in `pool` labels are skipped, with their copies."""
+    if not isinstance(count, Integral) or not 1 <= count <= MOST_SUGGESTIONS:
+        raise InputError(f"-n must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}.")
+    if model is not None and recipe != Recipe(seed=recipe.seed):
+        raise InputError("--no-pretrained, --crop and --bands do not apply: the model has its own settings.")
+    if model is not None and machine.backbone and not (machine.local_copy and model.extractor.backbones):
+        raise InputError("With a model, --backbone can only be a folder with a copy of the model's own.")
+    if hasattr(pool, "__next__"):
+        pool = list(pool)
+    everything, labelled = list(iter_items(pool)), _labelled_in_tables(pool)
+    places, notes = _sample(everything, labelled, recipe.seed)
+    items = [everything[place] for place in places]
+    preparation = model.preparation if model else learn_preparation(items, recipe.crop, recipe.bands)
+    extractor = model.extractor if model else fusion_recipe.choose_extractor(recipe, preparation, machine)
+    extracted = extract(items, preparation, extractor, machine)
+
+    trained = model.trained_on(extracted.digests) if model else np.zeros(len(extracted.rows), bool)
+    in_table = np.array([items[row].identity in labelled for row in extracted.rows])
+    done = trained | in_table
+    skipped = done.copy()
+    for rows in duplicate_sets(duplicates_among(extracted)):
+        skipped[rows if done[rows].any() else rows[1:]] = True
+    if skipped.all():
+        raise InputError("Every readable image in the pool is labelled already. Give a pool with new images.")
+    if done.any():
+        notes.append(f"Skipped as already labelled: {done.sum():,}.")
+    if (skipped & ~done).any():
+        notes.append(f"Skipped as copies of other images: {(skipped & ~done).sum():,}.")
+    if count > (~skipped).sum():
+        notes.append(f"The pool has only {(~skipped).sum():,} images left to label.")
+
+    covered = np.flatnonzero(in_table & ~trained).tolist()
+    picks = list(
+        _pick(extracted.features, extractor, model, np.flatnonzero(~skipped), count, recipe.seed, covered)
+    )
+    chosen = [places[extracted.rows[row]] for row, *_ in picks]
+    return Proposal(
+        [Suggestion(everything[at].name, at, *why[1:]) for at, why in zip(chosen, picks, strict=True)],
+        [everything[at] for at in chosen],
+        preparation,
+        model.classes if model else (),
+        extracted.left_out(items),
+        notes,
+    )
+
+
+def _pick(
+    features: Features,
+    extractor: Extractor,
+    model: Model | None,
+    candidates: np.ndarray,
+    count: int,
+    seed: int,
+    covered: Sequence[int],
+) -> Iterator[tuple[int, str | None, str, Origin]]:
+    """The row, the guess, the reason and the origin of each image to label."""
+    rows = np.arange(len(features[SKETCH.name]))
+    if model is None:
+        gram, doubt = similarity_without_labels(features, extractor), np.ones(len(rows))
+    else:
+        probabilities, novelty = model.scores(features)
+        gram, doubt = Similarity.of(model, features, rows).gram, doubt_of(probabilities, novelty)
+
+    for row, at_random in choose(gram, doubt, candidates, count, seed, covered):
+        guess, reason = None, "typical of a part of the pool"
+        if model is not None:
+            guess, second = (model.classes[at] for at in np.argsort(-probabilities[row], kind="stable")[:2])
+            unsure = f"chosen for the doubt between {guess} and {second}"
+            reason = "unlike the images labelled so far" if novelty[row] > 1 else unsure
+        if at_random:
+            yield row, guess, "drawn at random, to measure the error", Origin.RANDOM
+        else:
+            yield row, guess, reason, Origin.CHOSEN
+
+
+def _labelled_in_tables(pool: Any) -> set[Hashable]:
+    """Only a table's labels count. The folders of a pool may stand for anything, such as days."""
+    labelled: set[Hashable] = set()
+    for source in pool if isinstance(pool, list | tuple) else [pool]:
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        if (
+            path
+            and is_table(path)
+            and path.is_file()
+            and any(sheet.header.label is not None for sheet in read_sheets(path))
+        ):
+            table = collect([source], split="train")
+            labelled |= {
+                item.identity for item, label in zip(table.items, table.labels, strict=True) if label
+            }
+    return labelled
+
+
+def _sample(items: Sequence[Item], labelled: set[Hashable], seed: int) -> tuple[list[int], list[str]]:
+    """The places of the images to look at. They stay the same from round to round, and so are cached."""
+    firsts = {item.identity: place for place, item in reversed(list(enumerate(items)))}
+    shuffled = np.random.default_rng(seed).permutation(sorted(firsts.values())).tolist()
+    known = {firsts[identity] for identity in labelled if identity in firsts}
+    new = [place for place in shuffled if place not in known]
+    notes = [f"Chose among a random {POOL_IMAGES:,} of {len(new):,} images; another --seed takes others."]
+    places = new[:POOL_IMAGES] + [place for place in shuffled if place in known][:LABELLED_IMAGES]
+    return sorted(places), notes if len(new) > POOL_IMAGES else []

@@ -1,0 +1,108 @@
+"""Which views to compute for an image, and how to get each view's matrix from what was computed."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from handful.features.backbone.weights import DINOV2, Backbone, find_backbone
+from handful.features.machine import Machine
+from handful.features.registry import (
+    ALWAYS_EXTRACTED,
+    MAIN,
+    VIEWS,
+    BackboneView,
+    DerivedView,
+    ImageView,
+    JoinedView,
+    View,
+    look_up,
+)
+from handful.images.preparation import Preparation
+
+Features = dict[str, np.ndarray]  # by key: a view's name or, for a backbone's view, "role:name"
+
+
+class Extractor(msgspec.Struct, frozen=True):
+    fixed: tuple[str, ...] = ()  # image views, beside those that are always extracted
+    size: int | None = None
+    backbones: dict[str, Backbone] = msgspec.field(default_factory=dict)  # by role
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(VIEWS.get(name), ImageView) for name in self.fixed):
+            raise ValueError(f"Not all of {self.fixed} are views of an image.")
+
+    @classmethod
+    def for_view(cls, name: str, size: int | None, preparation: Preparation, machine: Machine) -> "Extractor":
+        """What `--features name` needs."""
+        if not isinstance(VIEWS[name], JoinedView):
+            return cls((name,), size)
+        return cls(
+            backbones={MAIN: find_backbone(machine.backbone or DINOV2, size or backbone_size(preparation))}
+        )
+
+    @property
+    def chosen_backbone(self) -> str | None:
+        """The main backbone's name, unless it is the default or there is none."""
+        main = self.backbones.get(MAIN)
+        return None if main is None or main.name == DINOV2 else main.name
+
+    @property
+    def image_views(self) -> list[ImageView]:
+        views = (*ALWAYS_EXTRACTED, *(VIEWS[name] for name in self.fixed))
+        return [view for view in views if isinstance(view, ImageView)]
+
+    def families(self) -> list[list[str]]:
+        """The keys of the views that the default recipe can use, by family. Each backbone is one."""
+        families: dict[object, list[str]] = {(role,): [] for role in self.backbones}
+        for view in VIEWS.values():
+            if isinstance(view, BackboneView) and view.family:
+                for role in self.backbones:
+                    families[role,].append(view.key(role))
+            elif view.family and extracted_as(view) in self.image_views:
+                families.setdefault(view.family, []).append(view.name)
+        return list(families.values())
+
+    def only_for(self, keys: Iterable[str]) -> "Extractor":
+        """Without what none of these views is made from."""
+        roles, views = zip(*map(look_up, keys), strict=True)
+        sources = {extracted_as(view).name for view in views}
+        joined = any(isinstance(view, JoinedView) for view in views)
+        return Extractor(
+            tuple(name for name in self.fixed if name in sources),
+            self.size,
+            {
+                role: each
+                for role, each in self.backbones.items()
+                if role in roles or (joined and role == MAIN)
+            },
+        )
+
+    def shown_name(self, key: str) -> str:
+        """A view's name for users. A backbone that is there twice goes by its size too."""
+        role, view = look_up(key)
+        if not role:
+            return view.name
+        backbone, uses = self.backbones[role], Counter(each.short_name for each in self.backbones.values())
+        size = f" at {backbone.size}" if uses[backbone.short_name] > 1 else ""
+        return f"{backbone.short_name}{size}: {view.name}"
+
+
+def extracted_as(view: View) -> View:
+    return view.source if isinstance(view, DerivedView) else view
+
+
+def backbone_size(preparation: Preparation) -> int:
+    """Tiny images and radar chips hold no detail that a large input would bring out."""
+    return 112 if preparation.radar or preparation.typical_side < 48 else 224
+
+
+def view_values(key: str, features: Features) -> np.ndarray:
+    """The (n, values) matrix of a view."""
+    view = look_up(key)[1]
+    if isinstance(view, DerivedView):
+        return view(features[view.source.name])[:, 0]
+    if isinstance(view, JoinedView):
+        return np.hstack([features[part.key()] for part in view.parts], dtype=np.float32)
+    return features[key]

@@ -1,0 +1,51 @@
+"""The fitted fusion head: a sum of kernel terms, one for each view that earned a weight."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from handful.heads.kernels import Kernel
+
+
+class KernelTerm(msgspec.Struct, frozen=True, dict=True):
+    """One view's part of the class scores: its kernel to the `centres`, times their `dual_coef`."""
+
+    kernel: Kernel
+    centres: np.ndarray  # float16 (m, values), of unit length
+    dual_coef: np.ndarray  # (m, classes)
+
+    def __post_init__(self) -> None:
+        shapes = self.kernel.mean.shape, self.kernel.scale.shape, self.centres.shape[1:]
+        if len(set(shapes)) > 1 or self.dual_coef.shape[:-1] != self.centres.shape[:1]:
+            raise ValueError("The arrays of a kernel term do not fit together.")
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return self.centres.astype(np.float32)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        to_centres = self.kernel(self.kernel.directions(rows), self._centres)
+        return np.asarray(to_centres.astype(np.float64) @ self.dual_coef)
+
+
+class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
+    terms: dict[str, KernelTerm]
+    bias: np.ndarray  # (classes,), makes up for what small classes still lose to large ones
+
+    def __post_init__(self) -> None:
+        if any(term.dual_coef.shape[1:] != self.bias.shape for term in self.terms.values()):
+            raise ValueError("The terms of a fusion head do not fit together.")
+
+    @property
+    def views(self) -> list[str]:
+        return list(self.terms)
+
+    @property
+    def class_count(self) -> int:
+        return self.bias.size
+
+    def scores(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Logits of shape (n, classes), from an (n, values) matrix for each of `views`."""
+        return np.asarray(sum(term.scores(views[name]) for name, term in self.terms.items()) + self.bias)

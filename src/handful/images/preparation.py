@@ -1,0 +1,83 @@
+"""The steps from a stored image to the 8-bit array that every view takes, learned from the training set."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from handful.errors import UnreadableImageError
+from handful.images import Intensity, Item, Picture, learn_intensity, parse_bands
+from handful.images.geometry import (
+    SHORTER_SIDE,
+    Geometry,
+    are_speckled_chips,
+    chip_side,
+    has_plain_background,
+)
+from handful.images.sampling import sample_pictures
+
+_ROOT = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class Preparation(msgspec.Struct, frozen=True):
+    bands: str | None
+    intensity: Intensity
+    geometry: Geometry
+    speckled: bool  # they look like radar chips, though their format does not say so
+    typical_side: int  # of the training images, in their own pixels
+
+    @property
+    def radar(self) -> bool:
+        return self.speckled or self.intensity.radar
+
+    def read(self, item: Item) -> Picture:
+        # A crop is measured in the image's own pixels, so it cannot start from a reduced decoding.
+        return item.read(self.bands, None if self.geometry.mode == "crop" else self.geometry.side)
+
+    def apply(self, picture: Picture) -> np.ndarray:
+        """Return uint8 (rows, columns, bands), always with the training images' number of bands."""
+        image = self.geometry.apply(self.intensity.apply(picture))
+        if image.shape[2] == 1:
+            image = image.repeat(self.intensity.bands, axis=2)
+        elif self.intensity.bands == 1:
+            image = np.rint(image @ _LUMA).astype(np.uint8)[..., None]
+        return np.ascontiguousarray(_ROOT[image] if self.speckled and self.intensity.exponent == 1 else image)
+
+    def describe(self) -> list[str]:
+        speckled = "The images look like radar chips, so the square root of their amplitude is used."
+        return [speckled if self.speckled else self.intensity.describe(), self.geometry.describe()]
+
+
+def learn_preparation(
+    items: Sequence[Item], crop: int | None = None, bands: str | None = None, size: int | None = None
+) -> Preparation:
+    """Choose the intensity mapping and the geometry. `size` is the largest that a view will ask for."""
+    if bands is not None:
+        parse_bands(bands)
+    pictures = sample_pictures(items, bands)
+    intensity = learn_intensity(pictures)
+    images, at_own_scale = [], []
+    for picture in pictures:
+        try:
+            images.append(intensity.apply(picture))
+        except UnreadableImageError:  # named later, when every image is read
+            continue
+        if images[-1].shape[:2] == picture.size:
+            at_own_scale.append(images[-1])
+
+    may_be_chips = 2 * len(at_own_scale) > len(images)
+    amplitudes = (255 * (image / np.float32(255)) ** (1 / intensity.exponent) for image in at_own_scale)
+    speckled = (
+        may_be_chips and intensity.bands == 1 and not intensity.radar and are_speckled_chips(amplitudes)
+    )
+    if crop is None and may_be_chips and (speckled or intensity.radar):
+        crop = chip_side([_ROOT[chip] if intensity.exponent == 1 else chip for chip in at_own_scale])
+    if crop is not None:
+        return Preparation(bands, intensity, Geometry("crop", crop), speckled, crop)
+
+    padded = any(rows != columns for rows, columns in (p.size for p in pictures)) and has_plain_background(
+        images
+    )
+    geometry = Geometry("pad" if padded else "whole", max(SHORTER_SIDE, size or 0))
+    return Preparation(bands, intensity, geometry, False, int(np.median([max(p.size) for p in pictures])))

@@ -1,0 +1,1 @@
+from .fitted import Model as Model

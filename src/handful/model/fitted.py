@@ -1,0 +1,79 @@
+"""A fitted model: plain data, and the NumPy code that applies it to features."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from handful.features.extractor import Extractor, Features, view_values
+from handful.features.registry import look_up
+from handful.heads.fusion_head import FusionHead
+from handful.heads.single_view import SingleViewHead
+from handful.images.preparation import Preparation
+from handful.model.recipe import Recipe
+from handful.trust.calibration import Calibration
+from handful.trust.error import ErrorEstimate
+from handful.trust.novelty import Novelty
+
+Head = FusionHead | SingleViewHead
+LabelValue = str | bool | int | float
+
+
+class Scores(NamedTuple):
+    probabilities: np.ndarray  # (n, classes)
+    novelty: np.ndarray  # (n,); above 1, an image is unfamiliar
+
+
+class Model(msgspec.Struct, frozen=True):
+    classes: tuple[str, ...]
+    values: tuple[LabelValue, ...]  # the classes as a Python caller gave them
+    counts: tuple[int, ...]
+    recipe: Recipe
+    preparation: Preparation
+    extractor: Extractor
+    head: Head
+    calibration: Calibration
+    novelty: Novelty
+    error: ErrorEstimate
+    shares: dict[str, float]  # how much each of the head's views counted, the largest first
+    training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
+
+    def __post_init__(self) -> None:
+        counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}
+        roles = {look_up(key)[0] for key in (*self.head.views, *self.novelty.views)}
+        if (
+            len(counts) > 1
+            or self.shares.keys() != set(self.head.views)
+            or roles - {"", *self.extractor.backbones}
+        ):
+            raise ValueError("The parts of the model do not fit together.")
+
+    @property
+    def shown_shares(self) -> dict[str, float]:
+        """`shares` under the names that users see."""
+        return {self.extractor.shown_name(key): share for key, share in self.shares.items()}
+
+    def logits(self, features: Features) -> np.ndarray:
+        return self.head.scores(_matrices(self.head.views, features))
+
+    def probabilities(self, features: Features) -> np.ndarray:
+        return self.calibration.probabilities(self.logits(features))
+
+    def scores(self, features: Features) -> Scores:
+        logits = self.logits(features)
+        novelty = self.novelty.scores(_matrices(self.novelty.views, features), logits)
+        return Scores(self.calibration.probabilities(logits), novelty)
+
+    def trained_on(self, digests: np.ndarray) -> np.ndarray:
+        """(n,) Whether each image's prepared pixels are those of a training image."""
+        training = set(map(bytes, self.training_digests))
+        return np.array([bytes(digest) in training for digest in digests], bool)
+
+    def resemble_training(self, features: Features) -> np.ndarray:
+        """(n,) Whether each image looks like a training image that was saved again."""
+        return self.novelty.are_duplicates(_matrices(self.novelty.views, features))
+
+
+def _matrices(keys: Iterable[str], features: Features) -> Features:
+    return {key: view_values(key, features) for key in keys}

@@ -1,0 +1,61 @@
+"""Applies a model to a stream of images, here or on a cluster."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from handful.features.extraction import extract_batch
+from handful.features.machine import Machine
+from handful.features.streaming import map_items
+from handful.images import Item
+from handful.model import Model
+
+Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
+COLUMNS = ("path", "label", "confidence", "status", "note")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """One image's answer. An unreadable image has no label, confidence or probabilities."""
+
+    path: str
+    label: str | bool | int | float | None
+    confidence: float | None
+    status: Status
+    note: str
+    probabilities: np.ndarray | None
+
+
+def assess_items(
+    model: Model, items: Iterable[Item], machine: Machine | None = None, scheduler: str | None = None
+) -> Iterator[Assessment]:
+    """Yield one answer for each item, in order, holding only a few batches at a time."""
+    return map_items(_assess_batch, items, model, machine or Machine(), scheduler)
+
+
+def _assess_batch(model: Model, machine: Machine, items: list[Item]) -> list[Assessment]:
+    extracted = extract_batch(items, model.preparation, model.extractor, machine)
+    answers = {
+        row: Assessment(items[row].name, None, None, "unreadable", cause, None)
+        for row, cause in extracted.unreadable.items()
+    }
+    if len(extracted.rows):
+        for row, probabilities, novelty in zip(
+            extracted.rows, *model.scores(extracted.features), strict=True
+        ):
+            answers[row] = answer(model, items[row].name, probabilities, novelty)
+    return [answers[row] for row in range(len(items))]
+
+
+def answer(model: Model, name: str, probabilities: np.ndarray, novelty: float) -> Assessment:
+    best, second = np.argsort(-probabilities, kind="stable")[:2]
+    confidence = float(probabilities[best])
+    status: Status = "ok"
+    note = ""
+    if novelty > 1:
+        status, note = "unfamiliar", "unlike the training images"
+    elif confidence < model.calibration.unsure_below:
+        status, note = "unsure", f"could be {model.classes[second]} ({probabilities[second]:.0%})"
+    return Assessment(name, model.values[best], confidence, status, note, probabilities)

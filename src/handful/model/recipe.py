@@ -1,0 +1,27 @@
+"""What a model was fitted by. Imports nothing heavy."""
+
+import msgspec
+
+from handful.autoencoders.spec import EncoderSpec
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """With `features`, one view and a logistic head, as in the papers; otherwise the fusion of many views."""
+
+    effort: str = "normal"
+    pretrained: bool = True
+    features: str | None = None
+    encoder: EncoderSpec | None = None
+    crop: int | None = None
+    size: int | None = None
+    bands: str | None = None
+    seed: int = 0
+
+    def describe(self) -> str:
+        if self.features is None:
+            return f"fusion at {self.effort} effort{'' if self.pretrained else ', no pretrained backbone'}"
+        if self.encoder is None:
+            return f"{self.features}, then logistic regression"
+        columns = ", one column per class" if self.encoder.columns == "per-class" else ""
+        hidden = ",".join(map(str, self.encoder.hidden))
+        return f"{self.features}, then {self.encoder.kind} ({hidden}{columns}), then logistic regression"

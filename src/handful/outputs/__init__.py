@@ -1,0 +1,1 @@
+"""Guards and writes the user's files."""

@@ -1,0 +1,1 @@
+"""What any job needs from the machine: progress, threads, devices, the cluster and safe writing."""

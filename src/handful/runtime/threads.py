@@ -1,0 +1,138 @@
+"""Spreads work over the processor's cores, with one pool of threads at work at a time.
+
+BLAS, OpenCV and PyTorch each bring a pool that waits by spinning. On small matrices, or on a busy machine,
+those pools cost many times what they save, so handful's own threads do the spreading instead.
+"""
+
+import functools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import Any, TypeVar
+
+from handful.runtime.settings import whole_number
+
+T = TypeVar("T")
+Result = TypeVar("Result")
+MOST_THREADS = 16
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(values)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def thread_count() -> int:
+    """What `--threads` asked for, or else the usable cores, up to `OMP_NUM_THREADS`."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return _limit.get() or min(_usable_cores(), (asked.isdecimal() and int(asked)) or MOST_THREADS)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # it knows of affinity masks and of containers' quotas
+
+    return int(cpu_count())
+
+
+@contextmanager
+def thread_limit(count: int | None) -> Iterator[None]:
+    """Use `count` threads inside this block. None changes nothing."""
+    token = _limit.set(_limit.get() if count is None else whole_number("threads", count, 1, 1024))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+class _NativePools:
+    """The libraries' settings belong to the whole process, so the last holder to leave restores them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._restore = ExitStack()
+        self._blas: Any = None
+        self._modules_seen = 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            self._hold_to_one_thread()
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore.close()
+
+    def _hold_to_one_thread(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        if self._modules_seen != len(sys.modules):  # the search is slow, and only an import can add a library
+            self._blas, self._modules_seen = ThreadpoolController().select(user_api="blas"), len(sys.modules)
+        pools = [(each.get_num_threads, each.set_num_threads) for each in self._blas.lib_controllers]
+        if hasattr(cv2 := sys.modules.get("cv2"), "setNumThreads"):
+            pools.append((cv2.getNumThreads, cv2.setNumThreads))  # type: ignore[union-attr]
+        for get_threads, set_threads in pools:
+            if (before := get_threads()) > 1:
+                self._restore.callback(set_threads, before)
+                set_threads(1)
+
+
+class _TorchPool:
+    """PyTorch keeps a count for each thread, so each holder restores its own, to what the first one found."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = self._found = 0
+
+    @contextmanager
+    def held(self, count: int) -> Iterator[None]:
+        import torch
+
+        with self._lock:
+            own = torch.get_num_threads()  # asking also stops PyTorch from setting this thread up later
+            self._found = self._found if self._holders else own
+            self._holders += 1
+            torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                torch.set_num_threads(self._found)
+
+
+single_threaded_libraries = _NativePools().held
+torch_threads = _TorchPool().held
+
+
+def map_in_threads(function: Callable[[T], Result], values: Iterable[T]) -> Iterator[Result]:
+    """Like `map`, on `thread_count` threads, in order, and reading `values` only a little ahead."""
+    threads = thread_count()
+    with single_threaded_libraries():
+        if threads == 1:
+            yield from map(function, values)
+            return
+        pending: deque[Future[Result]] = deque()
+        pool = ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,))  # no pool within a pool
+        try:
+            for value in values:
+                pending.append(pool.submit(function, value))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,82 @@
+"""Measures a model on labelled images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from handful.datasets import Collection
+from handful.datasets.names import match_classes
+from handful.errors import InputError
+from handful.features.machine import Machine
+from handful.model import Model
+from handful.model.prediction import Assessment, answer
+from handful.runtime.text import listed
+from handful.runtime.threads import batched, single_threaded_libraries
+from handful.training.examples import Examples, labelled_rows, read_examples
+from handful.trust.error import ErrorEstimate, balanced_error
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Every list and array has a row for each of `examples`."""
+
+    model: Model
+    examples: Examples
+    truth: np.ndarray  # indices into the model's classes; -1 for a class that it does not know
+    answers: list[Assessment]
+    probabilities: np.ndarray
+    trained_on: np.ndarray  # whether the image was also a training image, perhaps saved another way
+    counted: np.ndarray  # whether the image is part of `error`
+    error: ErrorEstimate
+    notes: list[str]
+
+    def class_errors(self) -> dict[str, tuple[int, float]]:
+        """The number of images and the error rate of each class that was tested."""
+        truth = self.truth[self.counted]
+        wrong = self.probabilities[self.counted].argmax(axis=1) != truth
+        return {
+            self.model.classes[index]: (int((truth == index).sum()), float(wrong[truth == index].mean()))
+            for index in np.unique(truth)
+        }
+
+
+@single_threaded_libraries()
+def evaluate(model: Model, collection: Collection, machine: Machine | None = None) -> Evaluation:
+    """Classes match by name. Images that the model trained on are left out, unless there are no others."""
+    if (
+        max(match_classes({str(collection.labels[row]) for row in labelled_rows(collection)}, model.classes))
+        < 0
+    ):
+        classes = listed(model.classes, 10, quoted=True)
+        raise InputError(f"None of these classes is one of the model's, which are {classes}.")
+    examples = read_examples(collection, model.preparation, model.extractor, machine or Machine())
+    places = match_classes(examples.class_names, model.classes)
+    truth = np.array(places)[examples.classes]
+    if (truth < 0).all():
+        raise InputError("No image of the model's classes could be read.")
+
+    trained_on = model.trained_on(examples.extracted.digests)
+    answers: list[Assessment] = []
+    for rows in batched(range(len(truth)), 256):
+        features = {name: values[rows] for name, values in examples.extracted.features.items()}
+        trained_on[rows] |= model.resemble_training(features)
+        scored = zip(rows, *model.scores(features), strict=True)
+        answers += [answer(model, examples.items[row].name, *scores) for row, *scores in scored]
+    probabilities = np.array([each.probabilities for each in answers])
+
+    new = (truth >= 0) & ~trained_on
+    counted = new if new.any() else truth >= 0
+    wrong = probabilities.argmax(axis=1) != truth
+    error = balanced_error(wrong[counted], truth[counted], examples.groups[counted])
+
+    notes = list(collection.notes)
+    if not new.any():
+        notes.append("All of these images were also trained on, so the error says nothing about new images.")
+    elif trained_on.any():
+        notes.append(f"Images that were also trained on are left out of the error: {trained_on.sum()}.")
+    if unknown := [name for name, place in zip(examples.class_names, places, strict=True) if place < 0]:
+        names = listed(unknown, 10, quoted=True)
+        notes.append(f"The model has no class {names}; images left out: {(truth < 0).sum()}.")
+    if untested := [name for index, name in enumerate(model.classes) if index not in truth[counted]]:
+        notes.append(f"No image tests the class {listed(untested, 10, quoted=True)}.")
+    return Evaluation(model, examples, truth, answers, probabilities, trained_on, counted, error, notes)

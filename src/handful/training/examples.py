@@ -1,0 +1,96 @@
+"""The labelled images of a collection once they have been read: their classes, groups and features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from handful.datasets import Collection, Origin
+from handful.errors import InputError
+from handful.features.extraction import Extracted, extract
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.features.registry import SKETCH, TINT
+from handful.images import Item
+from handful.images.preparation import Preparation
+from handful.model.fitted import LabelValue
+from handful.trust.duplicates import Duplicate, find_duplicates
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Every list and array has a row for each labelled image that could be read."""
+
+    items: list[Item]
+    class_names: tuple[str, ...]
+    classes: np.ndarray  # indices into `class_names`
+    groups: np.ndarray  # the user's groups, joined wherever images repeat one another
+    origins: np.ndarray  # values of `Origin`
+    columns: list[dict[str, str]]  # a label table's other cells
+    extracted: Extracted
+    duplicates: list[Duplicate]
+    unreadable: list[tuple[str, str]]  # the name and the cause of each image left out
+
+
+def labelled_rows(collection: Collection) -> list[int]:
+    rows = [row for row, label in enumerate(collection.labels) if label is not None]
+    if not rows:
+        raise InputError(
+            "There are no labelled images. Give a folder that holds one folder of images for each class, "
+            "or a table of paths and labels."
+        )
+    return rows
+
+
+def require_two_classes(names: Sequence[str]) -> None:
+    if len(names) < 2:
+        raise InputError(
+            f"A classifier needs readable images of at least two classes, but all are {names[0]!r}. "
+            "Give a folder that holds one folder of images for each class."
+        )
+
+
+def read_examples(
+    collection: Collection,
+    preparation: Preparation,
+    extractor: Extractor,
+    machine: Machine,
+    values: Mapping[str, LabelValue] | None = None,
+) -> Examples:
+    """Classes are sorted by name or, if they stand for `values` such as numbers, by those."""
+    given = labelled_rows(collection)
+    items = [collection.items[row] for row in given]
+    extracted = extract(items, preparation, extractor, machine)
+    rows = [given[place] for place in extracted.rows]
+    labels = [str(collection.labels[row]) for row in rows]
+    names = tuple(sorted(set(labels), key=values.__getitem__ if values else None))
+    index = {name: place for place, name in enumerate(names)}
+    duplicates = duplicates_among(extracted, labels)
+    return Examples(
+        [collection.items[row] for row in rows],
+        names,
+        np.array([index[label] for label in labels]),
+        _joined_groups([collection.groups[row] for row in rows], duplicates),
+        np.array([collection.origins[row] or Origin.RANDOM for row in rows]),
+        [collection.columns[row] for row in rows],
+        extracted,
+        duplicates,
+        extracted.left_out(items),
+    )
+
+
+def duplicates_among(extracted: Extracted, labels: Sequence[object] | None = None) -> list[Duplicate]:
+    features = extracted.features
+    return find_duplicates(extracted.digests, features[SKETCH.name], features[TINT.name], labels)
+
+
+def _joined_groups(groups: Sequence[str | None], duplicates: Sequence[Duplicate]) -> np.ndarray:
+    firsts: dict[str, int] = {}
+    links = [
+        (row, row if group is None else firsts.setdefault(group, row)) for row, group in enumerate(groups)
+    ]
+    links += [(pair.first, pair.second) for pair in duplicates]
+    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(groups),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1])

@@ -1,0 +1,120 @@
+"""The default recipe: which views each effort looks through, and in which families they are fused."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from handful.features.backbone.weights import DINOV2, RESNET, SIGLIP, find_backbone
+from handful.features.extraction import extract
+from handful.features.extractor import Extractor, Features, backbone_size, extracted_as, view_values
+from handful.features.machine import Machine
+from handful.features.registry import ALWAYS_EXTRACTED, MAIN, TOKEN, VIEWS, DerivedView, ImageView, look_up
+from handful.heads.families import EXACT_ROWS, Family
+from handful.heads.mixing import evidence_loss, held_out_loss
+from handful.images import Item
+from handful.images.preparation import Preparation
+from handful.model.recipe import Recipe
+from handful.runtime.threads import batched, map_in_threads
+
+FAST_SIZE = 112
+RESNET_SIZE = 128
+AUGMENTED_IMAGES = 300  # larger sets show their own variety, and each augmentation costs a backbone's pass
+BACKBONE_AUGMENTATION_COUNTS = (1, 2, 4)  # a member learns from each; the labels say which holds
+DERIVED_ROWS = 24_000  # images times augmentations
+
+
+def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
+    sources = dict.fromkeys(extracted_as(view) for view in VIEWS.values() if view.family)
+    thrifty = recipe.pretrained and recipe.effort == "fast"
+    fixed = tuple(
+        view.name
+        for view in sources
+        if isinstance(view, ImageView)
+        and view not in ALWAYS_EXTRACTED
+        and not (thrifty and view.cost == "high")
+    )
+    if not recipe.pretrained:
+        return Extractor(fixed)
+    size = recipe.size or (FAST_SIZE if recipe.effort == "fast" else backbone_size(preparation))
+    backbones = {MAIN: find_backbone(machine.backbone or DINOV2, size)}
+    if recipe.effort == "best":
+        for role, name, side in (
+            ("siglip", SIGLIP, backbone_size(preparation)),
+            ("resnet", RESNET, RESNET_SIZE),
+        ):
+            if (backbone := find_backbone(name, side)) != backbones[MAIN]:
+                backbones[role] = backbone
+    return Extractor(fixed, None, backbones)
+
+
+def extract_augmented(
+    items: Sequence[Item],
+    features: Features,
+    recipe: Recipe,
+    preparation: Preparation,
+    extractor: Extractor,
+    machine: Machine,
+) -> Features:
+    """Views of a small set under their augmentations, each (n, augmentations, values).
+
+    Those of a large set would fill much memory, so `families` derives them one family at a time.
+    """
+    if len(items) > AUGMENTED_IMAGES:
+        return {}
+    keys = [key for family in extractor.families() for key in family]
+    augmented = {
+        key: _derived_rows(view, features) for key in keys if isinstance(view := look_up(key)[1], DerivedView)
+    }
+    if not extractor.backbones or recipe.effort == "fast":
+        return augmented
+    main = Extractor(backbones={MAIN: extractor.backbones[MAIN]})
+    passes = [features]
+    for number, augmentation in enumerate(TOKEN.augmentations[1:], 1):
+        description = f"Augmentation {number}"
+        passes.append(
+            extract(
+                items, preparation, main, machine, augmentation=augmentation, description=description
+            ).features
+        )
+    return augmented | {
+        key: np.stack([each[key] for each in passes], axis=1) for key in keys if look_up(key)[0] == MAIN
+    }
+
+
+def families(
+    features: Features, augmented: Features, pool: Features, recipe: Recipe, extractor: Extractor
+) -> Iterator[Family]:
+    most_rows = EXACT_ROWS if pool or recipe.effort == "fast" else DERIVED_ROWS
+
+    def rows_of(key: str) -> np.ndarray:
+        view = look_up(key)[1]
+        if not isinstance(view, DerivedView):
+            return augmented[key] if key in augmented else features[key][:, None]
+        count = max(1, most_rows // len(features[view.source.name]))
+        return augmented[key][:, :count] if key in augmented else _derived_rows(view, features, count)
+
+    for keys in extractor.families():
+        views = {key: rows_of(key) for key in keys}
+        unlabelled = {key: view_values(key, pool) for key in keys} if pool else {}
+        kernels = {key: look_up(key)[1].kernel for key in keys}
+        most = min(rows.shape[1] for rows in views.values())
+        if not look_up(keys[0])[0]:
+            yield Family(views, unlabelled, (most,), kernels=kernels)
+            continue
+        counts = tuple(count for count in BACKBONE_AUGMENTATION_COUNTS if count <= most)
+        # A pretrained network's own summary, the token, starts ahead of its inner layers.
+        yield Family(
+            views, unlabelled, counts, (held_out_loss, evidence_loss), head_start=2.0, kernels=kernels
+        )
+
+
+def _derived_rows(view: DerivedView, features: Features, most: int | None = None) -> np.ndarray:
+    source, count = features[view.source.name], len(view.augmentations[:most])
+    first = view(source[:1], count)
+    values = np.empty((len(source), *first.shape[1:]), first.dtype)
+    blocks = list(batched(range(len(source)), 16))
+    for rows, block in zip(
+        blocks, map_in_threads(lambda rows: view(source[rows], count), blocks), strict=True
+    ):
+        values[rows] = block
+    return values

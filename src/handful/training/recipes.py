@@ -1,0 +1,66 @@
+"""Turns the user's options into a recipe. Imports nothing heavy."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+
+from handful.autoencoders.spec import parse_encoder
+from handful.errors import InputError
+from handful.features.registry import VIEWS, ImageView, JoinedView, standalone_views
+from handful.model.recipe import Recipe
+from handful.runtime.settings import LARGEST_CROP, LARGEST_SIZE, whole_number
+
+EFFORTS = ("fast", "normal", "best")
+
+
+def make_recipe(
+    *,
+    effort: str | None = None,
+    pretrained: bool = True,
+    backbone: object = None,
+    features: str | None = None,
+    encoder: str | None = None,
+    columns: str | None = None,
+    hidden: int | Sequence[int] | None = None,
+    settings: Mapping[str, str | float | bool] | None = None,
+    crop: int | None = None,
+    size: int | None = None,
+    bands: str | None = None,
+    seed: int = 0,
+    has_unlabelled: bool = False,
+) -> Recipe:
+    """Check the options together. One that does not apply to the recipe is an error, never ignored."""
+    if effort not in (None, *EFFORTS):
+        raise InputError(f"--effort cannot be {effort!r}; choose from {', '.join(EFFORTS)}.")
+    if features not in (None, *standalone_views()):
+        raise InputError(f"--features cannot be {features!r}; choose from {', '.join(standalone_views())}.")
+    if not isinstance(bands, str | None):
+        raise InputError(f'bands must be text such as "4,3,2", not {bands!r}.')
+    spec = parse_encoder(
+        encoder, columns, [int(hidden)] if isinstance(hidden, int | Integral) else hidden, settings or {}
+    )
+
+    view = None if features is None else VIEWS[features]
+    fusion = view is None
+    wants_backbone = isinstance(view, JoinedView) or (fusion and pretrained)
+    sized = wants_backbone or (isinstance(view, ImageView) and view.size is not None)
+    for misplaced, message in (
+        (fusion and encoder is not None, "--encoder works on one view; choose it with --features."),
+        (not fusion and effort is not None, "--effort applies to the default recipe, not to --features."),
+        (wants_backbone and not pretrained, "--features backbone cannot be used with --no-pretrained."),
+        (backbone is not None and not wants_backbone, "--backbone does not apply: this recipe uses none."),
+        (size is not None and not sized, "--size does not apply: this recipe has no view with a set size."),
+        (effort == "best" and not pretrained, "--effort best adds backbones, which --no-pretrained forbids."),
+        (has_unlabelled and not fusion and spec is None, "With --features, --unlabelled needs an --encoder."),
+    ):
+        if misplaced:
+            raise InputError(message)
+    return Recipe(
+        effort or "normal",
+        bool(pretrained),
+        features,
+        spec,
+        None if crop is None else whole_number("crop", crop, 1, LARGEST_CROP),
+        None if size is None else whole_number("size", size, 32 if wants_backbone else 1, LARGEST_SIZE),
+        bands,
+        whole_number("seed", seed, 0, 2**32 - 1),
+    )

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from handful.heads import families
+from handful.heads.families import Family
+from handful.heads.fusion_training import fit_fusion
+from handful.heads.labels import Labels
+
+
+def blobs(counts, gap, seed, values=12):
+    classes = np.repeat(np.arange(len(counts)), counts)
+    rows = np.random.default_rng(seed).normal(size=(len(classes), values))
+    return rows + gap * np.eye(len(counts), values)[classes], classes
+
+
+def fit(views, classes, pool=None):
+    labels = Labels.with_folds(classes, np.arange(len(classes)), seed=0)
+    return fit_fusion([Family({name: rows[:, None] for name, rows in views.items()}, pool or {})], labels)
+
+
+def class_errors(logits, classes):
+    return [np.mean(logits[classes == label].argmax(axis=1) != label) for label in np.unique(classes)]
+
+
+def test_a_class_of_3_is_still_predicted_against_300():
+    errors = []
+    for seed in range(3):
+        (rows, classes), (new, truth) = blobs([3, 300], 3, seed), blobs([200, 200], 3, seed + 10)
+        errors.append(class_errors(fit({"a": rows}, classes).head.scores({"a": new}), truth))
+    assert np.mean(errors, axis=0).max() < 0.15
+
+
+@pytest.mark.parametrize("with_pool", [False, True])
+def test_random_labels_are_estimated_at_chance(with_pool):
+    estimates = []
+    for seed in range(60):
+        views = {name: blobs([5, 5], 0, [seed, place])[0] for place, name in enumerate("abcd")}
+        pool = {name: blobs([15, 15], 0, [seed, 9, place])[0] for place, name in enumerate("abcd")}
+        classes = np.repeat([0, 1], 5)
+        estimates.append(class_errors(fit(views, classes, pool if with_pool else None).held_out, classes))
+    assert np.mean(estimates) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_family_of_noise_is_left_out_of_the_model():
+    rows, classes = blobs([20, 20, 20], 5, 0)
+    noise = blobs([20, 20, 20], 0, 1)[0]
+    labels = Labels.with_folds(classes, np.arange(60), seed=0)
+    fusion = fit_fusion([Family({"signal": rows[:, None]}), Family({"noise": noise[:, None]})], labels)
+    assert fusion.shares == {"signal": 1} and list(fusion.head.terms) == ["signal"]
+
+
+def test_an_unbalanced_pool_lowers_the_error():
+    before, after = [], []
+    for seed in range(4):
+        rows, classes = blobs([3, 3, 3], 3.5, seed, values=30)
+        pool, (new, truth) = blobs([160, 80, 40], 3.5, seed + 10, 30)[0], blobs([200] * 3, 3.5, seed + 20, 30)
+        before.append(class_errors(fit({"a": rows}, classes).head.scores({"a": new}), truth))
+        after.append(class_errors(fit({"a": rows}, classes, {"a": pool}).head.scores({"a": new}), truth))
+    assert np.mean(after) < 0.8 * np.mean(before)
+
+
+def test_a_large_set_is_fitted_over_a_bounded_number_of_landmarks(monkeypatch):
+    (rows, classes), (new, truth) = blobs([200, 200, 20], 3, 0), blobs([300] * 3, 3, 1)
+    exact = np.mean(class_errors(fit({"a": rows}, classes).head.scores({"a": new}), truth))
+    monkeypatch.setattr(families, "EXACT_ROWS", 90)
+    head = fit({"a": rows}, classes).head
+    assert len(head.terms["a"].centres) == 90
+    assert np.mean(class_errors(head.scores({"a": new}), truth)) < exact + 0.02
