@@ -124,6 +124,11 @@ def _balanced(y: np.ndarray, used: np.ndarray) -> np.ndarray:
     return weights
 
 
+def penalties_for(rows: int) -> np.ndarray:
+    """Those worth trying, the strongest first."""
+    return np.asarray(PENALTIES[max(STRONGEST_TOTAL_PENALTY / rows, 1e-4) >= PENALTIES])
+
+
 def _choose_penalty(
     design: _Design, y: np.ndarray, held_out: np.ndarray
 ) -> tuple[float, float | None, np.ndarray]:
@@ -134,7 +139,7 @@ def _choose_penalty(
     training = _balanced(y, ~held_out)
     validation = _balanced(y, held_out.sum(axis=1, keepdims=True) > 0) * held_out
     least_loss, chosen = np.inf, (UNVALIDATED_PENALTY, solution)
-    for penalty in PENALTIES[max(STRONGEST_TOTAL_PENALTY / len(y), 1e-4) >= PENALTIES]:
+    for penalty in penalties_for(len(y)):
         solution = _solve(design, y, training, penalty, solution, 1e-3)
         loss = -(validation * _log_probabilities(design.rows, solution)[y, np.arange(len(y))]).sum()
         if loss > least_loss - 1e-4:
