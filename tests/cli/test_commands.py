@@ -83,7 +83,8 @@ def test_predict_gives_a_row_for_each_input_in_order(command, data, digit_model)
         zip(inputs, ["zero", "", "seven", "", "zero"], strict=True)
     )
     assert rows[1]["status"] == "unreadable" and rows[1]["note"] and rows[1]["confidence"] == ""
-    assert (data / "sorted/seven/16.png").read_bytes() == (data / inputs[2]).read_bytes()
+    (copy,) = (data / "sorted").rglob("seven/16.png")
+    assert copy.read_bytes() == (data / inputs[2]).read_bytes()
 
 
 def test_with_nothing_readable_the_earlier_results_stay(command, data, digit_model):

@@ -1,21 +1,21 @@
 import codecs
 import errno
 import io
+import os
+import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pytest
 
-from handful.datasets import collect, iter_items
+from handful.datasets import collect
 from handful.errors import InputError
-from handful.images import read_image
 from handful.outputs.guard import check_output
-from handful.outputs.sorting import check_sort_folder, sort_into
 from handful.runtime.tables import write_table
 
 RESULTS = ["path", "label", "confidence", "status", "note"]
-SUGGESTIONS = ["path", "label", "guess", "reason"]
 FORMULAS = ["=1+1", "+ve", "-1", "@home", "'=quoted", "'tis"]
 
 
@@ -64,11 +64,6 @@ def test_failed_run_leaves_the_earlier_file_whole(here, name, fault):
         ("a.png", "an image"),
         ("image.csv", "an image"),
         ("set.npz", "a data set"),
-        ("labels.csv", "table of labels"),
-        ("species.csv", "table of labels"),
-        ("filled.xlsx", "table of labels"),
-        ("corrected.csv", "table of labels"),
-        ("corrected.xlsx", "table of labels"),
     ],
 )
 def test_bad_output_path(here, make_images, name, cause):
@@ -77,86 +72,57 @@ def test_bad_output_path(here, make_images, name, cause):
     Path("link.csv").symlink_to("input.csv")
     Path("locked.csv").touch(0o444)
     np.savez("set.npz", images=np.zeros((2, 8, 8)))
-    Path("labels.csv").write_text("File;Class\na.png;cat\n")
-    Path("species.csv").write_text("id,species,site\na.png,cat,1\n")
-    Path("corrected.csv").write_bytes(b"path,label,confidence,status,note\r\na.png,dog,0.9,ok,\r\n")
-    if name.endswith(".xlsx"):
-        write_table(Path("filled.xlsx"), SUGGESTIONS, [["a.png", "cat", "dog", ""]])
-        write_table(Path("corrected.xlsx"), RESULTS, [["a.png", "cat", 0.9, "ok", ""]])
-        workbook = openpyxl.load_workbook("corrected.xlsx")
-        workbook.properties.lastModifiedBy = "a spreadsheet"
-        workbook.save("corrected.xlsx")
     with pytest.raises(InputError, match=cause):
         check_output(Path(name), inputs=[Path("absent.png"), here / "input.csv"])
 
 
-def test_our_earlier_output_may_be_replaced(here):
-    for suffix in (".csv", ".xlsx"):
-        write_table(Path(f"results{suffix}"), RESULTS, [["a.png", "cat", 0.9, "ok", ""]])
-        write_table(Path(f"next{suffix}"), SUGGESTIONS, [["a.png", "", "cat", "unsure"]])
-    write_table(
-        Path("features.csv"), ["path", "label", *(f"f{n}" for n in range(20))], [["a.png", "cat", *[0] * 20]]
-    )
-    np.savez("features.npz", features=np.zeros((2, 20)), paths=["a", "b"])
-    Path("model.handful").write_bytes(b"\x02\0\0\0\0\0\0\0{}")
-    before = sorted(here.iterdir())
-    for path in [*before, Path("new.csv")]:
-        check_output(path, inputs=[])
-    assert sorted(here.iterdir()) == before
+def test_checking_a_path_leaves_nothing_behind(here):
+    check_output(Path("new.csv"), inputs=[])
     with pytest.raises(InputError, match=r"must end in \.csv or \.xlsx"):
         check_output(Path("new.txt"), inputs=[], suffixes=(".csv", ".xlsx"))
+    assert not list(here.iterdir())
 
 
-def test_sorting_copies_and_keeps_names_apart(here, make_images):
-    make_images("in/a/1.png", "in/b/1.png")
-    make_images("in/c/1.png")
-    items = list(iter_items("in"))
-    for _ in range(2):
-        made = set()
-        copies = [sort_into(Path("out"), item, "cat", made=made) for item in items]
-        assert [copy.name for copy in copies] == ["1.png", "1 (2).png", "1 (3).png"]
-    assert [copy.read_bytes() for copy in copies] == [item.path.read_bytes() for item in items]
-    assert len(list(Path("out/cat").iterdir())) == 3
-    assert sort_into(Path("out"), items[0], "cat").name == "1 (4).png"
+def test_a_folder_that_refuses_is_tried_once(here, monkeypatch):
+    tries = []
+
+    def refuse(path, *options):
+        tries.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied", path)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="Access is denied"):
+        patch.setattr("os.open", refuse)
+        patch.setattr("tempfile._os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+        patch.setattr("tempfile.TMP_MAX", 50)
+        check_output(Path("new.csv"), inputs=[])
+    assert len(tries) == 1
 
 
-def test_no_label_leads_outside_the_folder(here, make_images):
-    make_images("1.png")
-    labels = [
-        "../x",
-        "..",
-        ".",
-        f"{here}/x",
-        "a/b",
-        "a_b",
-        "a\\b",
-        "C:x",
-        "NUL",
-        "",
-        "é" * 300,
-        ".git",
-        "a\0",
-    ]
-    homes = {sort_into(here / "out", next(iter_items("1.png")), label).resolve().parent for label in labels}
-    assert len(homes) == len(labels) and {home.parent for home in homes} == {here / "out"}
-    assert sorted(path.name for path in here.iterdir()) == ["1.png", "out"]
-    (here / "out/cat").symlink_to(here)
-    with pytest.raises(InputError, match="is a link"):
-        sort_into(here / "out", next(iter_items("1.png")), "cat")
+def test_a_workbook_does_not_depend_on_the_time(here):
+    write_table(Path("t.xlsx"), ["a"], [[1]])
+    with zipfile.ZipFile("t.xlsx") as archive:
+        assert {member.date_time[0] for member in archive.infolist()} == {1980}
+    assert openpyxl.load_workbook("t.xlsx").properties.modified.year == 1980
 
 
-@pytest.mark.parametrize(("dtype", "name"), [(np.uint8, "a.npz-0.png"), (np.float32, "a.npz-0.npy")])
-def test_image_from_an_archive_is_sorted_as_a_file(here, photo, dtype, name):
-    np.savez("a.npz", images=photo[None].astype(dtype))
-    copy = sort_into(here, next(iter_items("a.npz")), "cat")
-    assert copy.name == name and np.array_equal(read_image(copy), photo)
-
-
-def test_sort_folder_is_checked_early(here, make_images):
-    make_images("in/1.png")
-    check_sort_folder(Path("new/deeper"), inputs=[Path("in")])
-    assert list(here.iterdir()) == [here / "in"]
-    with pytest.raises(InputError, match="lies inside in"):
-        check_sort_folder(Path("in/sorted"), inputs=[Path("in")])
-    with pytest.raises(InputError, match="cannot be sorted into"):
-        check_sort_folder(Path("in/1.png"))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_a_disk_that_fills_at_any_point_is_an_error_that_names_the_output(here, name):
+    resource = pytest.importorskip("resource")
+    rows = [[f"image {number}", number] for number in range(300)]
+    write_table(Path(name), ["a", "b"], rows)
+    before = {path: path.read_bytes() for path in here.iterdir()}
+    needed = len(before[here / name])
+    if name.endswith(".xlsx"):
+        with zipfile.ZipFile(name) as archive:
+            needed = archive.getinfo("xl/worksheets/sheet1.xml").file_size
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (10, needed // 2, needed - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OSError) as caught:
+                write_table(Path(name), ["a", "b"], rows)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert caught.value.filename == name
+        assert {path: path.read_bytes() for path in here.iterdir()} == before

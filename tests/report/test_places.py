@@ -60,6 +60,13 @@ def test_the_users_own_pages_are_kept_and_a_refit_reuses_its_name(data, tmp_path
     ]
 
 
+def test_a_page_that_was_edited_is_passed_by(tmp_path):
+    page = tmp_path / "m.html"
+    write_page("base.html", page)
+    page.write_bytes(page.read_bytes().replace(b"<body>", b"<body>My notes"))
+    assert page_beside("base.html", tmp_path / "m.csv").name == "m-2.html"
+
+
 def test_a_model_named_like_a_page_survives(data, tmp_path):
     model = tmp_path / "m.html"
     assert fit(data, model) == 0
@@ -82,10 +89,10 @@ def test_a_model_in_a_read_only_folder_can_be_evaluated(data, tmp_path, monkeypa
     assert fit(data, tmp_path / "m.handful") == 0
     capsys.readouterr()
 
-    def refuse(**options):  # permissions would not stop root
+    def refuse(*arguments, **options):  # permissions would not stop root
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr("tempfile.NamedTemporaryFile", refuse)
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
     assert run(["evaluate", str(tmp_path / "m.handful"), data, "--json"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["report"] is None and "--report" in printed.err

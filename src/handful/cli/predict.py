@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -11,12 +12,15 @@ import typer
 
 from handful.cli import options
 from handful.cli.console import tell
+from handful.errors import HandfulError, InputError
 from handful.outputs.guard import check_output
 from handful.runtime import progress
 
 if TYPE_CHECKING:
     from handful.features.machine import Machine
     from handful.model import Model
+    from handful.model.prediction import Assessment
+    from handful.outputs.journal import Answered
 
 T = TypeVar("T")
 
@@ -32,6 +36,9 @@ def predict(
     sort_into: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy each image into a folder for its label.")
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep the rows that a stopped run to the same -o had finished.")
+    ] = False,
     backbone: options.BackboneCopy = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -41,39 +48,57 @@ def predict(
     """Label new images: one row each of path, label, confidence, status and note."""
     from handful.datasets import iter_items
     from handful.features.extraction import nothing_readable
-    from handful.model.prediction import COLUMNS, assess_items
-    from handful.outputs import sorting
-    from handful.runtime.tables import write_table
+    from handful.model.prediction import assess_items
+    from handful.outputs import results
+    from handful.outputs.sorting import open_sorter
+    from handful.runtime.files import file_digest
 
     if output is not None:
         check_output(output, inputs=[model_file, *map(Path, inputs)], suffixes=(".csv", ".xlsx"))
-    if sort_into is not None:
-        sorting.check_sort_folder(sort_into, inputs=map(Path, inputs))
+    elif resume:
+        raise InputError("--resume continues a results file. Name it with -o.")
     model, machine = open_model(model_file, backbone, device, cache)
+    digest = file_digest(model_file)
+    sorter = None if sort_into is None else open_sorter(sort_into, model, digest, inputs)
+    assess = partial(assess_items, model, machine=machine, scheduler=scheduler)
     statuses: Counter[str] = Counter()
 
-    def rows() -> Iterator[tuple[str, str, str | float, str, str]]:
-        items, answered = tee(iter_items(inputs))
-        answers = assess_items(model, items, machine, scheduler)
+    def followed(answered: Iterator["Answered"]) -> Iterator["Assessment"]:
+        """Every image of the run passes here, whether its answer is new or resumed."""
         if output is not None or not sys.stdout.isatty():  # rows on the screen are their own progress
-            answers = tracked(answers, "Predicting", inputs)
-        sorted_files: set[Path] = set()
-        for answer, item in zip(answers, answered, strict=True):
+            answered = tracked(answered, "Predicting", inputs)
+        for item, answer in answered:
             statuses[answer.status] += 1
-            if answer.probabilities is None or answer.confidence is None:
+            yield answer
+            if (label := results.label_of(answer, model.classes)) is None:
                 tell(f"Could not read {answer.path}: {answer.note}.")
-                yield answer.path, "", "", answer.status, answer.note
-                continue
-            label = model.classes[int(answer.probabilities.argmax())]
-            if sort_into is not None:
-                sorting.sort_into(sort_into, item, label, made=sorted_files)
-            yield answer.path, label, round(answer.confidence, 4), answer.status, answer.note
+            elif sorter is not None:
+                sorter.add(item, label, answer.status)
         if statuses.total() == statuses["unreadable"]:
             raise nothing_readable()
 
-    write_table(output, COLUMNS, rows())
+    if output is None:
+        items, asked = tee(iter_items(inputs))
+        results.write_results(None, followed(zip(items, assess(asked), strict=True)), model.classes)
+    else:
+        with results.journalled_results(output, model.classes, digest) as journal:
+            results.check_start(journal, output, iter_items(inputs), resume)
+            for _ in followed(journal.answer(iter_items(inputs), assess, machine.batch_size, resume)):
+                pass
+        if resume:
+            tell(f"Rows taken from the earlier run: {journal.reused:,}.")
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     tell(f"{counts}.{f' Wrote {output}.' if output else ''}")
+
+    if sorter is not None:
+        sorter.finish()
+        if sorter.failures:
+            raise HandfulError(
+                f"The rows are complete, but {sorter.folder} is not; failed copies: {sorter.failures:,}. "
+                f"Remove the cause, then repeat the command{' with --resume' if output else ''}."
+            )
+    if output is not None:
+        results.clear_unfinished(journal, output)
 
 
 def open_model(path: Path, backbone: Path | None, device: str, cache: bool) -> tuple["Model", "Machine"]:

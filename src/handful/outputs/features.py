@@ -14,7 +14,7 @@ from handful.features.streaming import map_items
 from handful.images import Item
 from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
-from handful.runtime.files import replacing
+from handful.runtime.ownership import publishing_with_receipt
 from handful.runtime.tables import write_table
 from handful.training.pipeline import plan_extraction
 
@@ -45,7 +45,7 @@ def write_features(path: Path, view: str, rows: Iterable[Row]) -> None:
     """A CSV is written as the rows come; an NPZ holds `paths`, `labels` and `features`."""
     if path.suffix.lower() == ".npz":
         names, labels, values = zip(*rows, strict=True)
-        with replacing(path) as scratch, scratch.open("wb") as file:
+        with publishing_with_receipt(path) as scratch, scratch.open("wb") as file:
             np.savez(file, paths=np.array(names), labels=np.array(labels), features=np.stack(values))
         return
     remaining = iter(rows)

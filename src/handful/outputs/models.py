@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from safetensors import safe_open
+
 from handful.errors import InputError
 from handful.model import Model
-from handful.model.storage import encode_model
+from handful.model.storage import KEY, encode_model, load_model
 from handful.outputs.guard import check_output
-from handful.runtime.files import replacing
+from handful.runtime.ownership import publishing
 
 _MODEL_START = b'{"__metadata__":{"handful":'
 
@@ -24,5 +26,15 @@ def check_model_output(path: Path) -> None:
 
 def save_model(model: Model, path: Path) -> None:
     contents = encode_model(model)
-    with replacing(path) as scratch:
+    with publishing(path, _is_as_saved) as scratch:
         scratch.write_bytes(contents)
+
+
+def _is_as_saved(path: Path) -> bool:
+    """Loading verifies the checksum, which covers all but metadata that another tool has added."""
+    try:
+        load_model(path)
+    except InputError:
+        return False
+    with safe_open(path, "numpy") as file:
+        return list(file.metadata()) == [KEY]

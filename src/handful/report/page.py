@@ -1,54 +1,54 @@
 """Writes a page from a template, and finds it a name that harms no other file."""
 
+import hashlib
 import os
 import re
 from functools import cache
-from itertools import count
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from handful.runtime.files import replacing
+from handful.runtime.files import numbered
+from handful.runtime.ownership import is_untouched, publishing
 
-_HEAD_BYTES = 400
+_SEAL = re.compile(rb"\n<!-- handful (\S+) [0-9a-f]{64} -->\n\Z")
 _BETWEEN_WORDS = re.compile(r"(?<=[_/])|(?<=[a-z])(?=[A-Z])")
 
 
 def write_page(template_name: str, path: Path, /, **context: object) -> None:
     """Render a file of `templates/` that extends base.html. Everything in `context` is escaped."""
-    page = _environment().get_template(template_name).render(context, signature=_signature(template_name))
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
+    page = _environment().get_template(template_name).render(context).encode(errors="backslashreplace")
+    with publishing(path, _is_sealed) as scratch:
+        scratch.write_bytes(_sealed(page, template_name.encode()))
 
 
 def page_beside(template_name: str, file: Path, ending: str = "") -> Path:
     """The place for a page that goes with `file`: NAME.html or, if that is taken, NAME-2.html and so on.
 
-    The user did not name the page, so it may replace only an earlier one from the same template.
+    The user did not name the page, so it may replace only an untouched one from the same template.
     """
     # In birds.v2 or run-0.1, what follows the dot is part of the name.
     name = file.stem if file.suffix[1:].isalpha() else file.name
-    numbers = (f"-{number}" if number > 1 else "" for number in count(1))
-    places = (file.parent / f"{name}{ending}{number}.html" for number in numbers)
     return next(
         place
-        for place in places
-        if place.name.casefold() != file.name.casefold() and _is_free(place, template_name)
+        for place in numbered(file.parent, f"{name}{ending}", ".html")
+        if place.name.casefold() != file.name.casefold()
+        and (not os.path.lexists(place) or is_untouched(place, lambda page: _is_sealed(page, template_name)))
     )
 
 
-def _is_free(path: Path, template_name: str) -> bool:
-    if not os.path.lexists(path):
-        return True
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    mark = f'<meta name="generator" content="{_signature(template_name)}">'
-    with path.open("rb") as page:
-        return mark.encode() in page.read(_HEAD_BYTES)
+def _sealed(page: bytes, template_name: bytes) -> bytes:
+    """End the page with a checksum, by which a later run knows that no one has changed it."""
+    start = b"%b\n<!-- handful %b " % (page, template_name)
+    return b"%b%b -->\n" % (start, hashlib.sha256(start).hexdigest().encode())
 
 
-def _signature(template_name: str) -> str:
-    return f"handful {Path(template_name).stem}"
+def _is_sealed(path: Path, template_name: str | None = None) -> bool:
+    contents = path.read_bytes()
+    seal = _SEAL.search(contents)
+    return seal is not None and contents == _sealed(
+        contents[: seal.start()], template_name.encode() if template_name else seal[1]
+    )
 
 
 @cache

@@ -1,7 +1,6 @@
 """Writes the images to label as a table to fill in, with a page of thumbnails beside it."""
 
 import os
-from itertools import count
 from pathlib import Path
 
 from handful.analysis.suggestions import Proposal
@@ -12,6 +11,7 @@ from handful.images import Item
 from handful.outputs.guard import check_output
 from handful.report.page import page_beside, write_page
 from handful.report.pictures import thumbnail
+from handful.runtime.files import first_unused, numbered, path_from
 from handful.runtime.tables import write_table
 
 COLUMNS = ("path", "label", "guess", "reason", ORIGIN_COLUMN)
@@ -20,8 +20,7 @@ THUMBNAIL_SIDE = 192
 
 
 def unused_table() -> Path:
-    names = (f"suggestions{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
-    return Path(next(name for name in names if not os.path.lexists(name)))
+    return first_unused(numbered(Path(), "suggestions", ".csv"))
 
 
 def check_new_table(path: Path) -> None:
@@ -38,7 +37,7 @@ def write_proposal(proposal: Proposal, table: Path) -> Path:
     ]
     pictures = [thumbnail(item, proposal.preparation, THUMBNAIL_SIDE) for item in proposal.items]
     check_new_table(table)
-    write_table(table, COLUMNS, rows)
+    write_table(table, COLUMNS, rows, replaceable=False)
     page = page_beside(PAGE, table)
     write_page(
         PAGE,
@@ -56,7 +55,4 @@ def _path_from(table: Path, item: Item) -> str:
     if item.path is None and not isinstance(item, StoredItem):
         raise InputError("A table can list only files. For images in memory, leave out `output`.")
     path = Path(item.name)
-    if path.is_absolute():
-        return item.name
-    real, folder = path.parent.resolve() / path.name, table.parent.resolve()
-    return (Path(os.path.relpath(real, folder)) if real.drive == folder.drive else real).as_posix()
+    return item.name if path.is_absolute() else path_from(table.parent, path)

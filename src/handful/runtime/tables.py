@@ -9,16 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from handful.errors import InputError
-from handful.runtime.files import replacing
+from handful.runtime.ownership import publishing, publishing_with_receipt
 
 Cell = str | float
 
-AUTHOR = "handful"
-XLSX_ROWS, XLSX_COLUMNS = 2**20, 2**14
 # Text that already starts with apostrophes gets one more, which is what makes the escape reversible.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def escape(text: str) -> str:
@@ -32,17 +28,26 @@ def unescape(text: str) -> str:
 
 
 def write_table(
-    destination: Path | TextIO | None, header: Sequence[str], rows: Iterable[Sequence[Cell]]
+    destination: Path | TextIO | None,
+    header: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    *,
+    replaceable: bool = True,
 ) -> None:
-    """Write rows as they come: atomically to a .csv or .xlsx path, or as CSV to a stream (None: stdout)."""
+    """Write rows as they come: atomically to a .csv or .xlsx path, or as CSV to a stream (None: stdout).
+
+    A table that is not `replaceable` is the user's from the start, so it gets no receipt.
+    """
     table = chain([header], rows)
     if not isinstance(destination, str | os.PathLike):
         _write_csv(destination or sys.stdout, table)
         return
     path = Path(destination)
-    with replacing(path) as scratch:
+    with publishing_with_receipt(path) if replaceable else publishing(path, lambda _: False) as scratch:
         if path.suffix.lower() == ".xlsx":
-            _write_xlsx(scratch, table)
+            from handful.runtime.workbooks import write_workbook
+
+            write_workbook(scratch, ([_for_workbook(cell) for cell in row] for row in table))
         else:
             with scratch.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the BOM
                 _write_csv(file, table)
@@ -63,33 +68,8 @@ def _write_csv(stream: TextIO, table: Iterable[Sequence[Cell]]) -> None:
         (quoting_all if delicate else plain).writerow(cells)
 
 
-def _write_xlsx(path: Path, table: Iterable[Sequence[Cell]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    workbook = Workbook(write_only=True)
-    workbook.properties.creator = workbook.properties.lastModifiedBy = AUTHOR
-    sheet = workbook.create_sheet()
-    sheet.freeze_panes = "A2"
-    sheet.column_dimensions["A"].width = 50
-
-    def cell_of(value: Cell) -> object:
-        if not isinstance(value, str):
-            return value
-        text = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], _encodable(value))
-        cell = WriteOnlyCell(sheet, escape(text) if text.startswith("'") else text)
-        cell.data_type = "s"
-        cell.number_format = "@"  # so that a label typed in later, such as 007, stays as typed
+def _for_workbook(cell: Cell) -> Cell:
+    """Typed as text, a formula is harmless. Only what `unescape` would shorten needs the apostrophe."""
+    if not isinstance(cell, str):
         return cell
-
-    try:
-        for number, row in enumerate(table, 1):
-            if number > XLSX_ROWS or len(row) > XLSX_COLUMNS:
-                raise InputError(
-                    f"An .xlsx sheet ends at {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} cells. Write a .csv file."
-                )
-            sheet.append([cell_of(value) for value in row])
-    except BaseException:
-        sheet.close()
-        raise
-    workbook.save(path)
+    return escape(_encodable(cell)) if cell.startswith("'") else _encodable(cell)

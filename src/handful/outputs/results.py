@@ -1,0 +1,113 @@
+"""Writes the answers of `predict` as a table, and keeps the finished rows of a run that stops."""
+
+import os
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+
+from handful.errors import InputError
+from handful.images import Item
+from handful.model.prediction import COLUMNS, Assessment
+from handful.outputs.journal import Journal
+from handful.runtime.files import clear_scratch, errors_naming, hidden_beside, numbered, shortened
+from handful.runtime.ownership import is_untouched, matches_receipt, withdraw
+from handful.runtime.tables import Cell, write_table
+
+
+def label_of(answer: Assessment, classes: Sequence[str]) -> str | None:
+    return None if answer.probabilities is None else classes[int(answer.probabilities.argmax())]
+
+
+def write_results(path: Path | None, answers: Iterable[Assessment], classes: Sequence[str]) -> None:
+    """None is standard output."""
+
+    def row(answer: Assessment) -> list[Cell]:
+        confidence = "" if answer.confidence is None else round(answer.confidence, 4)
+        return [answer.path, label_of(answer, classes) or "", confidence, answer.status, answer.note]
+
+    write_table(path, COLUMNS, map(row, answers))
+
+
+@contextmanager
+def journalled_results(path: Path, classes: Sequence[str], model_digest: str) -> Iterator[Journal]:
+    """Yield a journal whose answers are written to `path` once the block has succeeded.
+
+    If anything fails, the journal stays, and a warning says where the finished rows are.
+    """
+    place = _journal_beside(path)
+    with errors_naming(path, place), place.open("a+b") as file:
+        if path.is_file() and not file.tell():
+            shutil.copymode(path, place)  # private results stay private
+        journal = Journal(file, model_digest)
+        try:
+            yield journal
+            write_results(path, journal, classes)
+        except BaseException:
+            if journal.readable:
+                _keep_rows(journal, path, classes)
+            elif not journal.has_earlier_rows:
+                file.close()
+                place.unlink(missing_ok=True)
+            raise
+
+
+def check_start(journal: Journal, path: Path, items: Iterable[Item], resume: bool) -> None:
+    """Refuse to resume a run that is not this one, and warn of finished rows that would go unused."""
+    rows = f"The finished rows for {path}"
+    remedy = "Repeat the command that was stopped, or leave out --resume to start again."
+    if not resume:
+        if journal.of_this_model:
+            warnings.warn(
+                f"An earlier run finished {journal.of_this_model:,} rows for {path}. "
+                "This one starts again; to use them, stop it and add --resume.",
+                stacklevel=1,
+            )
+    elif journal.of_this_model:
+        if not any(map(journal.knows, items)):
+            raise InputError(f"{rows} are of other inputs, or of images that have changed since. {remedy}")
+    elif journal.has_earlier_rows:
+        raise InputError(f"{rows} came from another model, or another release of handful. {remedy}")
+
+
+def clear_unfinished(journal: Journal, path: Path) -> None:
+    """Remove what stopped runs left beside `path`, now that it is complete."""
+    try:
+        _journal_beside(path).unlink(missing_ok=True)
+        if journal.has_earlier_rows:
+            clear_scratch(path)
+            for partial in takewhile(os.path.lexists, _partial_tables(path)):
+                withdraw(partial)
+    except OSError as error:  # on Windows, one that is open in Excel
+        warnings.warn(f"{error.filename} is no longer needed, but cannot be removed.", stacklevel=1)
+
+
+def _keep_rows(journal: Journal, path: Path, classes: Sequence[str]) -> None:
+    kept = _journal_beside(path)
+    if len(journal) >= journal.of_this_model:  # or else an earlier run's table holds more
+        try:
+            partial = next(
+                each
+                for each in _partial_tables(path)
+                if not os.path.lexists(each) or is_untouched(each, matches_receipt)
+            )
+            write_results(partial, journal, classes)
+            shutil.copymode(kept, partial)
+            kept = partial
+        except OSError:
+            pass  # such as a full disk: the journal has the rows, and the first error is the one to tell
+    warnings.warn(
+        f"{path} was not written. The {max(len(journal), journal.of_this_model):,} finished rows are kept in "
+        f"{kept}. To go on from there, repeat the command with --resume.",
+        stacklevel=1,
+    )
+
+
+def _journal_beside(path: Path) -> Path:
+    return hidden_beside(path, "journal")
+
+
+def _partial_tables(path: Path) -> Iterator[Path]:
+    return numbered(path.parent, f"{shortened(path.name.removesuffix('.csv'))}.partial", ".csv")
