@@ -1,5 +1,6 @@
 """A real Dask scheduler with two worker processes on loopback, as the fixture `cluster`."""
 
+import os
 import subprocess
 import sys
 import time
@@ -30,9 +31,11 @@ class LoopbackCluster:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--nthreads=1"]
         command += ["--host=127.0.0.1", "--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         command += ["--memory-limit=0", f"--local-directory={self._folder}"]
+        # Any true value switches it off. This one shows whether a worker goes on to set handful's own.
+        environment = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "yes"}
         while len(self.workers) < count:
             with (self._folder / "workers.log").open("ab") as log:
-                worker = subprocess.Popen(command, stdout=log, stderr=log)
+                worker = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
             self.workers[worker.pid] = worker
         self.client.wait_for_workers(count, timeout=120)
 

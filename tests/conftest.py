@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from handful.cli.main import run
+from handful.cli.main import run  # before any test module, so that no library's telemetry starts
 
 pytest_plugins = ["tests.cluster_fixture", "tests.file_fixtures"]
 

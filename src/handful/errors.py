@@ -19,3 +19,7 @@ class UnreadableImageError(InputError):
 
 class TrainingError(HandfulError, RuntimeError):
     """Training diverged or collapsed."""
+
+
+class DeviceMemoryError(HandfulError, RuntimeError):
+    """A GPU ran out of memory."""

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from handful import ImageClassifier, InputError, load
+from handful.errors import DeviceMemoryError
 from handful.features.backbone import runner
 from handful.features.backbone.network import build_network
 from handful.features.backbone.weights import DINOV2, PINNED_REVISIONS, find_backbone, folder_of
@@ -112,8 +113,31 @@ def test_a_graph_with_damaged_weights_is_never_run(local_copy, digit_folders, tm
     (graph,) = (tmp_path / "graphs").iterdir()
     sound = graph.read_bytes()
     graph.write_bytes(sound[: len(sound) // 2] + b"\xff" * 4096 + sound[len(sound) // 2 + 4096 :])
+    damaged = graph.rename(graph.with_name(f"{graph.stem[:-32]}{'0' * 32}.onnx"))
+    (mine := graph.with_name(f"{graph.stem}-copy.onnx")).write_bytes(b"mine")
+    graph.write_bytes(damaged.read_bytes())
     runner._load.cache_clear()
     np.testing.assert_allclose(model.predict_proba(IMAGES), expected, atol=1e-4)
+    assert not damaged.exists() and mine.read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_fit_stops_at_a_backbone_that_gives_no_numbers(local_copy, digit_folders, tmp_path, command, value):
+    weights = {name: each.clone() for name, each in load_file(local_copy / "model.safetensors").items()}
+    weights["layer4.0.bn2.bias"][0] = value
+    save_file(weights, local_copy / "model.safetensors")
+    options = ("--backbone", local_copy, "--features", "backbone", "--size", 64)
+    code, _, said = command("fit", digit_folders / "train", "-o", tmp_path / "m", *options)
+    assert code == 1 and "not finite" in said and not (tmp_path / "m").exists()
+
+
+def test_a_gpu_too_small_for_the_backbone_is_not_blamed_on_the_backbone(local_copy, monkeypatch):
+    def refuse(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+
+    monkeypatch.setattr("handful.features.backbone.network.Network.to", refuse)
+    with pytest.raises(DeviceMemoryError, match="--device cpu"):
+        build_network(find_backbone(str(local_copy), 64), local_copy, "cuda")
 
 
 @pytest.mark.parametrize("trouble", ["could not be exported", "cannot be kept"])

@@ -58,6 +58,19 @@ def test_a_second_put_replaces_the_first(tmp_path):
     assert holds(cache, 2)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_value_that_is_not_finite_is_neither_kept_nor_served(tmp_path, monkeypatch, value):
+    cache, poisoned = FeatureCache(tmp_path), {"sound": np.ones(3), "view": np.float16([1, value])}
+    cache.put("0", entry(0))
+    cache.put("0", poisoned)
+    assert holds(cache, 0)
+    with monkeypatch.context() as as_in_the_first_release:
+        as_in_the_first_release.setattr(cache_module, "all_finite", lambda arrays: True)
+        cache.put("0", poisoned)
+        assert "sound" in cache.get("0")
+    assert cache.get("0") is None
+
+
 def test_objects_are_refused(tmp_path):
     with pytest.raises(TypeError, match="numeric"):
         FeatureCache(tmp_path).put("key", {"view": np.array([{}])})

@@ -139,3 +139,45 @@ def test_a_missing_extra_is_named(monkeypatch):
     with pytest.raises(InputError, match=r"handful\[cluster\]"):
         run_jobs(max, [1], 2, "unused")
     assert list(run_jobs(max, [1, 3], 2, None)) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("sys.modules['handful'] = None", "no handful"),
+        ("sys.modules['handful'] = types.ModuleType('handful')", "an older release"),
+        ("handful.__version__ = '9.9'", "9.9"),
+    ],
+)
+def test_a_worker_without_this_release_is_named(cluster, change, named):
+    worker = min(cluster.client.nthreads())
+
+    def on_worker(code):
+        cluster.client.run(lambda: exec(f"import sys, types; {code}", {}), workers=[worker])
+
+    on_worker(f"import handful; sys.kept = handful, handful.__version__; {change}")
+    try:
+        with pytest.raises(InputError, match=f"but the worker at {worker} has {named}. Run pip install"):
+            list(run_jobs(max, [1], 2, cluster.address))
+    finally:
+        on_worker("sys.modules['handful'], sys.kept[0].__version__ = sys.kept")
+
+
+def test_a_worker_that_was_not_there_to_be_asked_gives_no_results(cluster, monkeypatch):
+    monkeypatch.setattr("handful.runtime.dask_jobs._compare_releases", lambda client: None)
+    monkeypatch.setattr("handful.runtime.dask_jobs.__version__", "9.9")
+    with pytest.raises(InputError, match=r"A worker has handful .*, not 9\.9"):
+        list(run_jobs(max, [1], 2, cluster.address))
+
+
+def test_a_scheduler_without_handful_is_named(new_cluster, monkeypatch):
+    from handful.runtime.dask_jobs import run_on_scheduler
+
+    monkeypatch.setitem(sys.modules, "handful", None)  # the scheduler runs in this process
+    with pytest.raises(InputError, match="the scheduler has no handful"):
+        list(run_on_scheduler(max, [1], 2, new_cluster.address))
+
+
+def test_workers_switch_telemetry_off_by_themselves(cluster):
+    jobs = ["HF_HUB_DISABLE_TELEMETRY"]
+    assert list(run_jobs(lambda _, name: os.environ[name], jobs, None, cluster.address)) == ["1"]

@@ -115,6 +115,8 @@ class SingleLayer(EncoderEstimator):
         A plateau is a stretch that adds less than this share to the fall in loss so far. 0 never stops.
     precision : {"auto", "float32"}
         "auto" multiplies matrices in bfloat16 where that is faster. Weights are always float32.
+    device : str
+        "cpu", "auto", or a PyTorch device such as "cuda".
     """
 
     kind: ClassVar[str]

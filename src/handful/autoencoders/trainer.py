@@ -12,6 +12,7 @@ from handful.autoencoders.encoder import History, Layer
 from handful.autoencoders.models import MODELS
 from handful.autoencoders.network import Network, Noise
 from handful.autoencoders.spec import EncoderSpec
+from handful.runtime.devices import resolve_device, using_device
 from handful.runtime.progress import task
 from handful.runtime.threads import batched, thread_count, torch_threads
 
@@ -35,10 +36,12 @@ def train_layers(
     their batches and their noise. One whose default learning rate proves too high starts again at a lower
     one, and the others keep what they reached.
     """
+    device = resolve_device(device)
     trained: dict[int, list[Layer]] = {}
     points = list(range(len(specs)))
     for rate_share in RATE_SHARES:
-        with torch_threads(_threads_worth_using(len(points), hidden, inputs[0], specs[0].batch_size)):
+        threads = _threads_worth_using(len(points), hidden, inputs[0], specs[0].batch_size)
+        with torch_threads(threads), using_device(device):
             found = _train(
                 [specs[at] for at in points], hidden, [inputs[at] for at in points], seed, device, rate_share
             )

@@ -73,10 +73,13 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # Such a locale cannot name an accented file, and Python settles the encoding only as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # The hub's hints about tokens are noise: every backbone is public.
+    # The hub's hints about tokens are noise: a download that needs one says so.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Read as the libraries load: no idle pool of BLAS threads, and none of PyTorch's that waits by spinning.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

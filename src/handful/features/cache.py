@@ -40,6 +40,12 @@ _CHECKSUM_BYTES = 4
 _DECODER = msgspec.msgpack.Decoder(dict[str, tuple[str, tuple[int, ...], bytearray]])
 
 
+def cache_folder(chosen: str | Path | None, name: str) -> Path:
+    """The folder that was `chosen`, or else `name` in the platform's cache folder."""
+    folder = chosen or platformdirs.user_cache_path("handful") / name
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's can raise)
+
+
 class FeatureCache:
     """Named arrays under a key. Safe across threads; trouble with the file only ever makes a miss.
 
@@ -54,9 +60,7 @@ class FeatureCache:
     def __init__(self, folder: Path | None = None, max_bytes: int = MAX_BYTES) -> None:
         self._connection: sqlite3.Connection | None = None
         self._given_folder = folder
-        chosen = folder or os.environ.get("HANDFUL_CACHE")
-        self.folder = Path(chosen or platformdirs.user_cache_path("handful") / "features")
-        self.folder = Path(os.path.expanduser(self.folder)).absolute()  # noqa: PTH111 (Path's can raise)
+        self.folder = cache_folder(folder or os.environ.get("HANDFUL_CACHE"), "features")
         self.max_bytes = max_bytes
         self._path = self.folder / FILE_NAME
         self._lock = threading.Lock()
@@ -73,20 +77,21 @@ class FeatureCache:
         checksum, payload = row[0][:_CHECKSUM_BYTES], memoryview(row[0])[_CHECKSUM_BYTES:]
         if checksum != _checksum(name, payload):
             return None
-        return {
+        arrays = {
             label: np.frombuffer(data, dtype).reshape(shape)
             for label, (dtype, shape, data) in _DECODER.decode(payload).items()
         }
+        return arrays if all_finite(arrays) else None  # Release 0.1.0 stored such values in the same file.
 
     def put(self, key: str, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Store numeric `arrays` under `key`, if the disk allows."""
+        """Store numeric `arrays` under `key`, if they are finite and the disk allows."""
         if any(array.dtype.kind not in "biufc" for array in arrays.values()):
             raise TypeError("The feature cache holds only numeric arrays.")
         name = key.encode(errors="surrogatepass")
         payload = msgspec.msgpack.encode(
             {label: (array.dtype.str, array.shape, array.tobytes()) for label, array in arrays.items()}
         )
-        if len(payload) < self.max_bytes:
+        if len(payload) < self.max_bytes and all_finite(arrays):
             value = _checksum(name, payload) + payload
             self._attempt(lambda connection: self._insert(connection, name, value))
 
@@ -168,6 +173,10 @@ class FeatureCache:
             if unreplaced and os.access(self._path, os.W_OK):
                 for suffix in ("-wal", "-shm", ""):
                     self._path.with_name(FILE_NAME + suffix).unlink(missing_ok=True)
+
+
+def all_finite(arrays: Mapping[str, NDArray[Any]]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays.values())
 
 
 def _checksum(name: bytes, payload: bytes | memoryview) -> bytes:

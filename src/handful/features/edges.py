@@ -4,10 +4,10 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from handful.errors import InputError
+from handful.runtime.compiled import compiled
 
 ALPHA = 2.0
 THRESHOLD = 8.0
@@ -80,7 +80,7 @@ def _transposed_gradient(grey: NDArray[np.uint8], alpha: float) -> tuple[Plane, 
     return separable(derivative, smoothing), separable(smoothing, derivative)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _filter_columns(plane: Plane, coefficients: Coefficients) -> Plane:
     """Run Deriche's forward and backward recursions down each column, and add them."""
     a1, a2, a3, a4, b1, b2 = coefficients
@@ -111,7 +111,7 @@ def _filter_columns(plane: Plane, coefficients: Coefficients) -> Plane:
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _band_histograms(
     down: Plane, right: Plane, threshold: np.float32, first_rows: NDArray[np.int64]
 ) -> NDArray[np.float32]:
@@ -145,7 +145,7 @@ def _band_histograms(
     return shares
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _mark_maxima(
     magnitude: Plane, down: Plane, right: Plane, threshold: np.float32, is_edge: NDArray[np.uint8]
 ) -> None:

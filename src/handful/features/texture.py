@@ -4,8 +4,9 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from handful.runtime.compiled import compiled
 
 LEVELS = 256
 DISTANCES = (1, 2, 4, 8, 16)
@@ -37,7 +38,7 @@ def texture_statistics(image: NDArray[np.uint8]) -> NDArray[np.float32]:
     return _all_statistics(hsv, _OFFSETS).ravel()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _all_statistics(hsv: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.float32]:
     height, width, channels = hsv.shape
     result = np.empty((channels, len(offsets), len(_FLAT)), np.float32)
@@ -60,7 +61,7 @@ def _all_statistics(hsv: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArr
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _count_pairs(plane: NDArray[np.uint8], down: int, right: int, matrix: Counts) -> None:
     height, width = plane.shape
     cells = np.empty(width - right, np.uint16)
@@ -72,7 +73,7 @@ def _count_pairs(plane: NDArray[np.uint8], down: int, right: int, matrix: Counts
             matrix[cells[column]] += 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _statistics(rows: Counts, first_level: int, pairs: int) -> tuple[float, float, float, float, float]:
     """Return the five statistics from the matrix's `rows`, and leave those zeroed for the next offset."""
     second_moment, entropy = _second_moment_and_entropy(rows, pairs)
@@ -90,7 +91,7 @@ def _statistics(rows: Counts, first_level: int, pairs: int) -> tuple[float, floa
     return second_moment, entropy, contrast / pairs, inverse_difference / pairs, correlation
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@compiled(fastmath=True)
 def _second_moment_and_entropy(cells: Counts, pairs: int) -> tuple[float, float]:
     unit, squares, logs = np.float32(1 / pairs), np.float32(0), np.float32(0)
     for cell in range(len(cells)):
@@ -100,7 +101,7 @@ def _second_moment_and_entropy(cells: Counts, pairs: int) -> tuple[float, float]
     return float(squares), -float(logs)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _drain_into_marginals(rows: Counts, first_level: int) -> tuple[Counts, Counts, Counts]:
     """Move the counts into histograms of i, of j and of 256 + j - i."""
     firsts, seconds = np.zeros(LEVELS, np.uint32), np.zeros(LEVELS, np.uint32)
@@ -118,7 +119,7 @@ def _drain_into_marginals(rows: Counts, first_level: int) -> tuple[Counts, Count
     return firsts, seconds, differences
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _variance(histogram: Counts, total: int) -> float:
     level_sum = 0
     for level in range(len(histogram)):
@@ -129,7 +130,7 @@ def _variance(histogram: Counts, total: int) -> float:
     return spread / total
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _log(x: np.float32) -> np.float32:
     """ln x to float32 precision, and finite at 0. Unlike a call to the C library, this vectorises.
 

@@ -1,19 +1,25 @@
 """Applies a model to a stream of images, here or on a cluster."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from handful.errors import HandfulError
 from handful.features.extraction import extract_batch
 from handful.features.machine import Machine
 from handful.features.streaming import map_items
 from handful.images import Item
+from handful.images.items import MemoryItem
 from handful.model import Model
 
 Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
 COLUMNS = ("path", "label", "confidence", "status", "note")
+BGR_NOTE = (
+    "unlike the training images, but like them with red and blue swapped: arrays must be RGB, "
+    "and OpenCV's are BGR; convert with cv2.cvtColor(image, cv2.COLOR_BGR2RGB)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,29 @@ def assess_items(
 
 
 def _assess_batch(model: Model, machine: Machine, items: list[Item]) -> list[Assessment]:
+    answers = _answers(model, machine, items)
+    swapped = {
+        row: other
+        for row, item in enumerate(items)
+        if answers[row].status == "unfamiliar" and (other := _with_red_and_blue_swapped(item, model))
+    }
+    if swapped:
+        for row, second in zip(swapped, _answers(model, machine, list(swapped.values())), strict=True):
+            if second.status in ("ok", "unsure"):
+                answers[row] = replace(answers[row], note=BGR_NOTE)
+    return answers
+
+
+def _with_red_and_blue_swapped(item: Item, model: Model) -> Item | None:
+    """None unless the model sees colour and `item` is an array such as OpenCV gives: BGR or BGRA."""
+    if model.preparation.intensity.bands != 3 or not isinstance(item, MemoryItem):
+        return None
+    if not isinstance(item.image, np.ndarray) or item.image.shape[2:] not in ((3,), (4,)):
+        return None
+    return replace(item, image=item.image[..., [2, 1, 0, 3][: item.image.shape[2]]])
+
+
+def _answers(model: Model, machine: Machine, items: list[Item]) -> list[Assessment]:
     extracted = extract_batch(items, model.preparation, model.extractor, machine)
     answers = {
         row: Assessment(items[row].name, None, None, "unreadable", cause, None)
@@ -50,6 +79,11 @@ def _assess_batch(model: Model, machine: Machine, items: list[Item]) -> list[Ass
 
 
 def answer(model: Model, name: str, probabilities: np.ndarray, novelty: float) -> Assessment:
+    if not np.isfinite([*probabilities, novelty]).all():
+        raise HandfulError(
+            f"The model's scores for {name} are not finite. It may have learned from damaged features: "
+            "fit it again."
+        )
     best, second = np.argsort(-probabilities, kind="stable")[:2]
     confidence = float(probabilities[best])
     status: Status = "ok"

@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import pkgutil
 import threading
 import time
 import traceback
@@ -28,7 +29,9 @@ from distributed import (
 from distributed.client import ClosedClientError
 from distributed.protocol.pickle import dumps
 
+from handful import __version__
 from handful.errors import HandfulError, InputError
+from handful.runtime.text import listed
 
 CONNECT_SECONDS = 10.0
 POLL_SECONDS = 1.0
@@ -43,8 +46,8 @@ class _SharedWork(WorkerPlugin):
     """
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: object) -> None:
-        self._pickled = dumps((function, shared))
-        self._loaded: tuple[Callable[[Any, Any], Any], object] | None = None
+        self._pickled = dumps((__version__, function, shared))
+        self._loaded: tuple[str, Callable[[Any, Any], Any], object] | None = None
 
     def setup(self, worker: Worker) -> None:
         self._loading = threading.Lock()
@@ -54,7 +57,9 @@ class _SharedWork(WorkerPlugin):
         with self._loading:
             if self._loaded is None:
                 self._loaded, self._pickled = pickle.loads(self._pickled), b""
-            function, shared = self._loaded
+            release, function, shared = self._loaded
+        if release != __version__:  # This worker joined after the releases were compared.
+            raise InputError(f"A worker has handful {__version__}, not {release}.")
         return function(shared, job)
 
 
@@ -92,6 +97,7 @@ def run_on_scheduler(
         name, waiting = f"handful-{uuid.uuid4().hex}", iter(jobs)
         in_flight: deque[Future[Any]] = deque()
         with _cluster_failures(address):
+            _compare_releases(client)
             _share(client, name, _SharedWork(function, shared))
         threads, counted_at = -1, -POLL_SECONDS
         while True:
@@ -118,6 +124,8 @@ def run_on_scheduler(
                 except TimeoutError:  # Look for workers that have joined meanwhile.
                     continue
                 result, error = in_flight.popleft().result()
+                if error is not None:
+                    _compare_releases(client)
             if error is not None:
                 raise error
             yield result
@@ -142,6 +150,33 @@ def _connect(address: str) -> Client:
             f"No Dask scheduler answers at {address!r} ({error}). "
             "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
         ) from error
+
+
+def _compare_releases(client: Client) -> None:
+    """Refuse a cluster that lacks this release. The question needs only Python's own library to answer."""
+    question = (pkgutil.resolve_name, "handful:__version__")
+    try:
+        releases = {"the scheduler": client.run_on_scheduler(*question)}
+    except (ImportError, AttributeError) as error:
+        releases = {"the scheduler": error}
+    workers = client.run(*question, on_error="return")
+    releases |= {f"the worker at {address}": release for address, release in workers.items()}
+    if faults := [
+        f"{who} has {other}" for who, found in releases.items() if (other := _other_release(found))
+    ]:
+        raise InputError(
+            f"The scheduler and every worker need handful {__version__}, but {listed(faults, 3)}. "
+            f'Run pip install "handful[cluster]=={__version__}" there, and start them again.'
+        )
+
+
+def _other_release(found: object) -> str | None:
+    if isinstance(found, ImportError):
+        return "no handful"
+    if isinstance(found, AttributeError):
+        return "an older release"
+    # Any other error is that of a worker which has just left.
+    return found if isinstance(found, str) and found != __version__ else None
 
 
 def _share(client: Client, name: str, work: _SharedWork) -> None:

@@ -2,10 +2,19 @@
 
 import ctypes
 import functools
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from handful.errors import InputError
+from handful.errors import DeviceMemoryError, InputError
+
+# Only PyTorch's own allocator has an error class for this. CUDA, its libraries and Metal have only words.
+_OUT_OF_MEMORY = re.compile("out of memory|alloc(ation)?_failed|invalid buffer size", re.IGNORECASE)
+_turn = threading.RLock()
 
 
 @functools.cache
@@ -16,14 +25,53 @@ def resolve_device(name: str) -> str:
         return "cpu"
     import torch
 
-    if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+    if name != "auto":
+        if fault := _fault_of(name):
+            raise InputError(f"--device {name} cannot be used ({fault}). Try --device cpu.")
+        return name
+    if not torch.cuda.is_available():
+        return "cpu"
+    if fault := _fault_of("cuda"):
+        warnings.warn(
+            f"PyTorch {torch.__version__} cannot use the GPU ({fault}), so the processor does the work. "
+            "--device cpu skips this test.",
+            stacklevel=1,
+        )
+        return "cpu"
+    return "cuda"
+
+
+def _fault_of(device: str) -> str | None:
+    """Why `device` cannot compute. A GPU that PyTorch has no kernels for still holds and copies tensors."""
+    import torch
+
     try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"--device {name} cannot be used ({cause}). Try --device cpu.") from error
-    return name
+        with _turn:
+            (torch.ones(2, 2, device=device).exp() @ torch.ones(2, 2, device=device)).cpu()
+    except (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return None
+
+
+@contextmanager
+def using_device(device: str) -> Iterator[None]:
+    """Surrounds all work on a GPU, and gives it to one thread at a time.
+
+    Metal aborts the process if two threads call it, and on any GPU each thread would take memory of its own.
+    """
+    if device == "cpu":
+        yield
+        return
+    with _turn:
+        try:
+            yield
+        except RuntimeError as error:
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
+            raise DeviceMemoryError(
+                f"The GPU ({device}) ran out of memory. Close other programs that use it, "
+                'or use the processor: --device cpu, or device="cpu" in Python.'
+            ) from error
 
 
 def _has_library(name: str) -> bool:
@@ -34,18 +82,24 @@ def _has_library(name: str) -> bool:
     return True
 
 
+def _can_compute(device: str, *arrays: np.ndarray) -> bool:
+    """Whether `device` is a GPU that has the arrays' type. Apple's have no float64."""
+    return device != "cpu" and not (device.startswith("mps") and np.result_type(*arrays) == np.float64)
+
+
 def inner_products(a: np.ndarray, b: np.ndarray, device: str = "cpu") -> np.ndarray:
     """Return `a @ b.T`."""
-    if device == "cpu":
+    if not _can_compute(device, a, b):
         return np.asarray(a @ b.T)
     import torch
 
-    return np.asarray((torch.tensor(a, device=device) @ torch.tensor(b, device=device).T).cpu())
+    with using_device(device):
+        return np.asarray((torch.tensor(a, device=device) @ torch.tensor(b, device=device).T).cpu())
 
 
 def inverse(matrix: np.ndarray, device: str = "cpu") -> np.ndarray:
     """Invert a positive definite matrix."""
-    if device == "cpu":
+    if not _can_compute(device, matrix):
         from scipy.linalg import lapack
 
         factor, failed = lapack.get_lapack_funcs("potrf", [matrix])(matrix.T, lower=True)
@@ -55,4 +109,5 @@ def inverse(matrix: np.ndarray, device: str = "cpu") -> np.ndarray:
         return np.asarray(lower + np.tril(lower, -1).T)
     import torch
 
-    return np.asarray(torch.linalg.inv(torch.tensor(matrix, device=device)).cpu())
+    with using_device(device):
+        return np.asarray(torch.linalg.inv(torch.tensor(matrix, device=device)).cpu())

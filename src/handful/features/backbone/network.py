@@ -12,10 +12,11 @@ import timm
 import torch
 from safetensors.torch import load_file
 
-from handful.errors import InputError
+from handful.errors import DeviceMemoryError, InputError
 from handful.features.backbone.weights import SIGLIP, Backbone
 from handful.features.registry import backbone_views
 from handful.features.shape import gaussian_cells
+from handful.runtime.devices import using_device
 from handful.runtime.threads import torch_threads
 
 
@@ -46,9 +47,10 @@ class Network(torch.nn.Module):
 
     @torch.inference_mode()
     def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
-        with torch_threads(1):  # images are spread over the cores instead
-            outputs = self(torch.from_numpy(images).to(self.mean.device))
-        return {view.name: values.cpu().numpy() for view, values in zip(self.views, outputs, strict=True)}
+        device = self.mean.device
+        with torch_threads(1), using_device(str(device)):  # images are spread over the cores instead
+            outputs = [values.cpu().numpy() for values in self(torch.from_numpy(images).to(device))]
+        return {view.name: values for view, values in zip(self.views, outputs, strict=True)}
 
 
 def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
@@ -73,8 +75,11 @@ def build_network(backbone: Backbone, folder: Path, device: str = "cpu") -> Netw
             config = json.loads((folder / "config.json").read_bytes()).get("pretrained_cfg", {})
             options = {"img_size": backbone.size} if config.get("fixed_input_size") else {}
         model = timm.create_model(name, pretrained=True, num_classes=0, **options)  # type: ignore[arg-type]
-        network = Network(model).eval().to(device)
+        with using_device(device):
+            network = Network(model).eval().to(device)
         network.run(np.zeros((1, backbone.size, backbone.size, 3), np.uint8))
+    except (DeviceMemoryError, MemoryError):
+        raise
     except Exception as error:  # timm's many architectures fail in many ways
         raise InputError(
             f"The backbone {backbone.name} cannot be used at {backbone.size} pixels "

@@ -8,13 +8,15 @@ import threading
 import warnings
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import platformdirs
 
+from handful.errors import HandfulError
 from handful.features.backbone.weights import Backbone, folder_of
+from handful.features.cache import all_finite, cache_folder
 from handful.features.registry import backbone_views
 from handful.runtime import progress
 from handful.runtime.files import scratch_beside
@@ -34,14 +36,28 @@ def cache_key(backbone: Backbone) -> str:
 def runner_for(backbone: Backbone, device: str, local_copy: Path | None) -> Runner:
     """A thread-safe function from uint8 (n, size, size, 3) to the backbone's views, each (n, values)."""
     with _loading:
-        return _load(backbone, device, local_copy, cache_key(backbone))
+        run = _load(backbone, device, local_copy, cache_key(backbone))
+
+    def run_checked(images: np.ndarray) -> dict[str, np.ndarray]:
+        views = run(images)
+        if not all_finite(views):  # No 8-bit image can be the cause, so the next would fare no better.
+            on_gpu = "" if device == "cpu" else f"Try --device cpu, in case {device} is at fault. Otherwise: "
+            raise HandfulError(
+                f"The backbone {backbone.name} gives values that are not finite. {on_gpu}"
+                "Its weights are unsound, so fit with a new copy of it or with another --backbone."
+            )
+        return views
+
+    return run_checked
 
 
 @functools.lru_cache(maxsize=4)
 def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str) -> Runner:
-    folder = Path(os.environ.get("HANDFUL_GRAPHS") or platformdirs.user_cache_path("handful") / "graphs")
-    if device == "cpu" and (graph := _sound_graph(folder, key)):
-        return _graph_runner(graph)
+    folder = cache_folder(os.environ.get("HANDFUL_GRAPHS"), "graphs")
+    if device == "cpu":
+        for graph in _sound_graphs(folder, key):
+            with suppress(*_graph_errors()):  # one that was made for a newer ONNX Runtime
+                return _graph_runner(graph)
 
     with progress.task(f"Preparing {backbone.short_name}", None):
         weights = folder_of(backbone, local_copy)
@@ -71,9 +87,17 @@ def _graph_name(key: str, contents: Path) -> str:
         return f"{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.onnx"
 
 
-def _sound_graph(folder: Path, key: str) -> Path | None:
-    graphs = (graph for graph in folder.glob(f"{key}-*.onnx") if os.access(graph, os.R_OK))
-    return next((graph for graph in graphs if graph.name == _graph_name(key, graph)), None)
+def _sound_graphs(folder: Path, key: str) -> list[Path]:
+    """Also deletes the damaged ones. The folder may be the user's, so only names of our form are touched."""
+    sound = []
+    with suppress(OSError):
+        for graph in list(folder.glob(f"{key}-{'[0-9a-f]' * 32}.onnx")):
+            with suppress(OSError):  # it is another user's, or another run has just deleted it
+                if graph.name == _graph_name(key, graph):
+                    sound.append(graph)
+                else:
+                    graph.unlink()
+    return sound
 
 
 def _exported_runner(network: "Network", backbone: Backbone, folder: Path, key: str) -> Runner:
@@ -108,6 +132,8 @@ def _graph_errors() -> tuple[type[Exception], ...]:
 def _graph_runner(graph: Path) -> Runner:
     import onnxruntime
 
+    # For a program that imported it before handful could set the variable, and for older Windows builds.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # images are spread over the cores instead
     options.log_severity_level = 4
