@@ -1,7 +1,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -9,7 +11,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from handful import ImageClassifier, InputError, load
+from handful import ImageClassifier, InputError, load, suggest
+from handful.datasets import iter_items
+from handful.features.transformers import HOG
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no better than guessing|too few)")
 
@@ -104,6 +108,60 @@ def test_an_array_is_one_image_or_many_by_the_models_bands():
     for fitted, unclear in ((model, grey.reshape(6, -1)), (colour, grey[:3])):
         with pytest.raises(InputError, match="one image or several"):
             fitted.predict(unclear)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, torch.as_tensor])
+def test_one_image_with_its_bands_first_never_becomes_three(digit_model, take_digits, kind):
+    image, model = kind(np.zeros((3, 20, 24), np.uint8)), load(digit_model)
+    for call in (
+        model.predict,
+        model.assess,
+        HOG().fit_transform,
+        lambda X: list(iter_items(X)),
+        lambda X: suggest(X, pretrained=False),
+        lambda X: plain().fit(X, [0, 1, 0]),
+        lambda X: plain().fit(*take_digits({0: 3, 1: 3}), unlabelled=X),
+    ):
+        with pytest.raises(InputError, match="one image or several"):
+            call(image)
+    assert (len(model.predict([image])), len(model.predict(list(image)))) == (1, 3)
+
+
+@pytest.fixture
+def frame(digit_folders):
+    paths = sorted(digit_folders.glob("train/[oz]*/*"))
+    digits = [int(path.parent.name == "one") for path in paths]
+    return pd.DataFrame({"writer": np.arange(16) // 2, "file": paths, "label": digits}, np.arange(16)[::-1])
+
+
+def test_a_data_frame_is_a_label_table(frame):
+    model = ImageClassifier(features="pixels", group_column="writer").fit(frame)
+    assert model.classes_.tolist() == [0, 1] and len(set(model._training.examples.groups)) == 8
+    assert model._training.examples.columns[2] == {"writer": "1"}
+    for same in (frame, frame[["file"]], frame["file"], frame.set_index("file")):
+        assert model.predict(same).tolist() == frame["label"].tolist()
+    gap = frame.iloc[[0, 0, 1]].assign(file=[*frame["file"].iloc[[0, 0]], None])
+    assert [each.status == "unreadable" for each in model.assess(gap)] == [False, False, True]
+
+
+def test_labels_and_groups_may_come_beside_a_frame(frame):
+    letters = frame["label"].map({0: "a", 1: "A"})
+    for X, y in (
+        (frame[["file"]], letters),
+        (frame, letters.to_frame()),
+        (frame["file"], letters.to_frame()),
+    ):
+        model = ImageClassifier(features="pixels").fit(X, y, groups=frame[["writer"]])
+        assert model.score(X, y) == 1 and len(set(model._training.examples.groups)) == 8
+    with pytest.raises(InputError, match="16 images but 3 labels"):
+        plain().fit(frame, letters[:3])
+
+
+def test_predict_warns_of_files_that_it_passes_over(digit_model, make_images, here):
+    make_images("card/1.png")
+    (here / "card/2.avi").write_text("film")
+    with pytest.warns(UserWarning, match=r"passed over: .*2\.avi"):
+        assert len(load(digit_model).predict("card")) == 1
 
 
 def test_every_band_is_used():

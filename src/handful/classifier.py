@@ -15,7 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from handful.analysis.checks import findings_of
 from handful.analysis.suggestions import Suggestion, propose
 from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
-from handful.datasets import Collection, collect, collect_images, iter_items
+from handful.datasets import iter_items, passed_over_note, unlabelled_items
+from handful.datasets.columns import ColumnNames
+from handful.datasets.fit_inputs import collect_for_fit
+from handful.datasets.in_memory import split_by_bands
 from handful.errors import InputError, UnreadableImageError
 from handful.features.backbone.weights import check_copy
 from handful.features.extraction import extract_all
@@ -23,9 +26,7 @@ from handful.features.extractor import view_values
 from handful.features.machine import Machine
 from handful.heads.single_view import SingleViewHead
 from handful.images import Item
-from handful.images.preparation import Preparation
 from handful.model import Model
-from handful.model.fitted import LabelValue
 from handful.model.prediction import Assessment, assess_items
 from handful.model.storage import load_model
 from handful.outputs.guard import check_output
@@ -34,13 +35,12 @@ from handful.report.document import write_fit_report
 from handful.report.suggestions import check_new_table, write_proposal
 from handful.runtime.threads import thread_limit
 from handful.training.pipeline import train
-from handful.training.pool import unlabelled_items
 from handful.training.recipes import make_recipe
 from handful.trust.error import beats_guessing, verdict
 
 PathLike = str | os.PathLike[str]
 RandomState = int | np.random.RandomState | np.random.Generator | None
-_NOT_IN_RECIPE = ("random_state", "device", "threads", "cache")
+_NOT_IN_RECIPE = ("label_column", "group_column", "random_state", "device", "threads", "cache")
 
 
 class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,6 +72,10 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The side at which the backbone, or a view that has a size, sees each image.
     bands : str, default=None
         The bands to use, such as "4,3,2".
+    label_column : str, default=None
+        The column of a table or data frame that holds the labels. None finds it by its name.
+    group_column : str, default=None
+        The column whose equal values mark related images. None is the column "group", if there is one.
     random_state : int, RandomState or Generator, default=0
         The seed of the folds and of an encoder. None is 0.
     device : str, default="auto"
@@ -120,6 +124,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         crop: int | None = None,
         size: int | None = None,
         bands: str | None = None,
+        label_column: str | None = None,
+        group_column: str | None = None,
         random_state: RandomState = 0,
         device: str = "auto",
         threads: int | None = None,
@@ -136,6 +142,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.crop = crop
         self.size = size
         self.bands = bands
+        self.label_column = label_column
+        self.group_column = group_column
         self.random_state = random_state
         self.device = device
         self.threads = threads
@@ -148,17 +156,19 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups: Iterable[Any] | None = None,
         unlabelled: Any = None,
     ) -> Self:
-        """Learn from folders, tables or archives, or from paths, arrays or PIL images with labels `y`.
+        """Learn from folders, tables, data frames or archives, or from images with labels `y`.
 
+        An image is a path, an array, a tensor or a PIL image.
         Images that share one of `groups` (a patient, a video) are left out together in the error estimate.
         """
         options = {name: value for name, value in self.get_params().items() if name not in _NOT_IN_RECIPE}
         recipe = make_recipe(**options, seed=_seed(self.random_state), has_unlabelled=unlabelled is not None)
-        collection, values = _collection(X, y, groups)
-        pool = [] if unlabelled is None else unlabelled_items(unlabelled)
+        collection, values = collect_for_fit(X, y, groups, ColumnNames(self.label_column, self.group_column))
+        pool = [] if unlabelled is None else unlabelled_items(unlabelled, collection.held_out)
         with thread_limit(self.threads):
             training = train(collection, recipe, pool, self._machine(), values)
-            self.notes_, self.findings_ = training.notes, findings_of(training, self._machine())
+            self.findings_ = findings_of(training, self._machine())
+        self.notes_ = [*(table.describe() for table in collection.tables), *training.notes]
         self._adopt(training.model)
         self._training = training
 
@@ -231,7 +241,12 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Machine.of(self.device, self.backbone, self.cache)
 
     def _items(self, X: Any) -> Iterator[Item]:
-        return iter_items(_split(X, self._model.preparation))
+        preparation = self._model.preparation
+        plain = preparation.intensity.bands in (1, 3) and preparation.bands is None
+        passed_over: list[str] = []
+        yield from iter_items(split_by_bands(X, grey_or_colour=plain), passed_over)
+        if passed_over:
+            warnings.warn(passed_over_note(passed_over), stacklevel=2)
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
@@ -275,6 +290,8 @@ def suggest(
     backbone: PathLike | None = None,
     crop: int | None = None,
     bands: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
     random_state: RandomState = 0,
     device: str = "auto",
     threads: int | None = None,
@@ -284,13 +301,13 @@ def suggest(
 
     Parameters
     ----------
-    pool : folders, tables, archives, paths, arrays or PIL images
+    pool : folders, tables, data frames, archives, paths, arrays or PIL images
     model : fitted ImageClassifier or path, optional
     n : int, default=20
     output : path, optional
         A new .csv or .xlsx table to write, with a page of thumbnails beside it. Give the filled-in table
         to `fit`: its `label_origin` column keeps the error estimate honest.
-    pretrained, backbone, crop, bands, random_state, device, threads, cache : optional
+    pretrained, backbone, crop, bands, label_column, group_column, random_state, device, threads, cache
         As for `ImageClassifier`. A model brings its own settings for the first four.
 
     Returns
@@ -319,7 +336,7 @@ def suggest(
         if backbone is None and (local_copy := model._machine().local_copy):
             machine = Machine.of(device, local_copy, cache)
     with thread_limit(threads):
-        proposal = propose(pool, fitted, n, recipe, machine)
+        proposal = propose(pool, fitted, n, recipe, machine, ColumnNames(label_column, group_column))
     if output is not None:
         write_proposal(proposal, Path(output))
     for name, cause in proposal.unreadable:
@@ -333,44 +350,3 @@ def _seed(random_state: RandomState) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return 0 if random_state is None else random_state
-
-
-def _collection(
-    X: Any, y: Iterable[Any] | None, groups: Iterable[Any] | None
-) -> tuple[Collection, dict[str, LabelValue] | None]:
-    """The images with their labels as text and the caller's own value behind each text."""
-    one_path = isinstance(X, str | os.PathLike)
-    if y is None:
-        sources = [X] if one_path else list(X)
-        if groups is not None or not all(isinstance(source, str | os.PathLike) for source in sources):
-            raise InputError(
-                "Give labels: fit(images, labels). Only folders, tables and archives bring their own."
-            )
-        return collect(sources, split="train"), None
-    if one_path:
-        raise InputError("With labels, give a list of images. A folder or table brings its own: fit(path).")
-    given = [_plain(label) for label in y]
-    if any(np.ndim(label) for label in given):
-        raise InputError("Give one label for each image, in a flat list.")
-    collection = collect_images(X, given, None if groups is None else map(_plain, groups))
-    values = {text: value for text, value in zip(collection.labels, given, strict=True) if text is not None}
-    values |= {text: text for text in values.keys() & set(given)}  # of several spellings, the class's own
-    of_one_kind = any(all(isinstance(each, kind) for each in values.values()) for kind in (str, int | float))
-    return collection, values if of_one_kind else None
-
-
-def _plain(value: Any) -> Any:
-    """A NumPy or PyTorch scalar as Python's own."""
-    return value.item() if getattr(value, "ndim", None) == 0 else value
-
-
-def _split(X: Any, preparation: Preparation) -> Any:
-    """Decide from the model's bands whether a bare array is one image or many."""
-    if not (isinstance(X, np.ndarray) and X.dtype.kind in "biufc" and X.ndim in (2, 3)):
-        return X
-    bands = preparation.intensity.bands
-    flattened = X.ndim == 2 and X.shape[1] > 16 * X.shape[0]
-    if flattened or (X.ndim == 3 and len(X) == bands == 3 and X.shape[2] > 4):
-        raise InputError(f"An array of shape {X.shape} may be one image or several. Give a list of images.")
-    one_image = X.ndim == 2 or X.shape[2] <= 4 or bands not in (1, 3) or preparation.bands is not None
-    return [X] if one_image else list(X)

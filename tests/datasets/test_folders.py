@@ -93,12 +93,12 @@ def test_links_and_loops(here, make_images):
 
 
 def test_sources_add_up_and_spellings_merge(make_images):
-    decomposed = unicodedata.normalize("NFD", "CAFÉ")
+    decomposed = unicodedata.normalize("NFD", "café")
     make_images("d/café/1.png", "d/café/2.png", f"e/{decomposed}/1.png", "e/tea/1.png")
     found = collect(["d", "e", "./d"], split="train")
     assert found.labels == ["café", "café", "café", "tea"]
     assert "one class, 'café'" in found.notes[-1]
-    assert class_key(f" {decomposed}\xa0") == class_key("café") != class_key("cafe")
+    assert class_key(f" {decomposed}\xa0") == class_key("CAFÉ") != class_key("cafe")
 
 
 def test_label_beats_none_and_conflict_is_an_error(here, make_images):
@@ -143,7 +143,7 @@ def test_lone_array_is_one_image_or_many(shape, count):
 
 def test_python_sequences():
     found = collect_images(np.zeros((4, 8, 8)), ["Cat", "cat ", "cat ", ""], groups=[1, 1, 2.0, None])
-    assert (found.labels, found.groups) == (["cat", "cat", "cat", None], ["1", "1", "2", None])
+    assert (found.labels, found.groups) == (["Cat", "cat", "cat", None], ["1", "1", "2", None])
     with pytest.raises(InputError, match="4 images but 1 labels"):
         collect_images(np.zeros((4, 8, 8)), ["a"])
     with pytest.raises(InputError, match="Reshape"):

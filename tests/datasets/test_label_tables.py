@@ -9,6 +9,7 @@ from handful.errors import InputError
 
 CLEAN = "path,label\nimg/a 1.png,007\nimg/é.png,café\nimg/c.png,NA\nimg/d.png,\nimg/it's.png,None\n"
 EXPECTED = {"a 1.png": "007", "é.png": "café", "c.png": "NA", "d.png": None, "it's.png": "None"}
+LINES = CLEAN.splitlines()[1:]
 HABITS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
@@ -26,6 +27,21 @@ HABITS = {
     "spaces": CLEAN.replace(",", " , "),
     "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "index column": "," + CLEAN.strip().replace("\n", "\n0,"),
+    "index column, other names": ",id,kind\n" + "".join(f"{n},{line}\n" for n, line in enumerate(LINES)),
+    "row names without a header": "path,label\n" + "".join(f"{n},{line}\n" for n, line in enumerate(LINES)),
+    "row of types": CLEAN.replace("path,label", "img_file_name,object_annotation_category\n[t],[t]"),
+    "row of type names": CLEAN.replace("path,label", "path,label\nstring,category"),
+    "separated by spaces": CLEAN.replace(",", " "),
+    "separated by spaces, no header": "\n".join(LINES).replace(",", " "),
+    "names only": CLEAN.replace("img/", ""),
+    "ids": CLEAN.replace("img/", "").replace(".png", "").replace("path", "image_id"),
+    "ids, no header": "\n".join(LINES).replace("img/", "").replace(".png", ""),
+    "folder column": CLEAN.replace("img/", "img,").replace("path", "RelativePath,File"),
+    "folder column called path": CLEAN.replace("img/", "img,").replace("path", "path,name"),
+    "from Windows": CLEAN.replace("img/", "C:\\Users\\ann\\photos\\"),
+    "from a server": CLEAN.replace("img/", "/data/upload/img/"),
+    "addresses": CLEAN.replace("img/", "s3://bucket/img/").replace(" 1.png", "%201.png?version=2"),
+    "in a query": CLEAN.replace("img/", "/data/local-files/?d=img/"),
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "case of paths": CLEAN.replace("img/", "IMG/").replace(".png", ".PNG"),
 }
@@ -62,7 +78,7 @@ def test_table_as_people_save_it(habit):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(encoding):
     assert read(table_of(CLEAN, encoding)) == EXPECTED
-    assert len(collect(["set/t.csv"], split="train").notes) == (encoding == "cp1252")
+    assert ("was read as" in " ".join(collect(["set/t.csv"], split="train").notes)) == (encoding == "cp1252")
 
 
 def test_accent_far_down_a_long_table():
@@ -101,6 +117,11 @@ def test_list_of_paths_serves_as_input():
         ("a,b\n1,2\n", "no column of image paths"),
         ("path,size,kind\nimg/c.png,1,2\n", "named 'label'"),
         ("path,label,Label\nimg/c.png,a,b\n", "two columns"),
+        ("path,class,species\na.png,Aves,merula\nb.png,Aves,pilaris\n", "'class', 'species'.*--label-column"),
+        ("path,label,split\nimg/c.png,a,test\n", "every row as test"),
+        ("path,a,b\n" + "c.png,1,0\n" * 4 + "d.png,1,1\n", "row 6 has several labels"),
+        ('path,choice\nc.png,"{""choices"": [""a"", ""b""]}"\n', "row 2 has several labels"),
+        ("id,path\n1,a.png\n2,b.png\n3,c.png\n", "must be in one table"),
         ("path,label\n", "lists no images"),
         ("path,label\nimg/c.png,cat, black\n", "row 2 has more cells"),
         ('path,label\nimg/c.png,"cat\nimg/d.png,dog\n', "row 2 .* quote"),

@@ -1,18 +1,17 @@
 """Says which images of a pool are most worth labelling."""
 
-import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from handful.analysis.selection import choose, doubt_of
 from handful.analysis.similarity import Similarity, similarity_without_labels
-from handful.datasets import Origin, collect, iter_items
-from handful.datasets.sheets import is_table, read_sheets
+from handful.datasets import Origin, iter_items, passed_over_note
+from handful.datasets.columns import ColumnNames
+from handful.datasets.streams import labelled_in_tables
 from handful.errors import InputError
 from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
@@ -52,7 +51,14 @@ class Proposal:
 
 
 @single_threaded_libraries()
-def propose(pool: Any, model: Model | None, count: int, recipe: Recipe, machine: Machine) -> Proposal:
+def propose(
+    pool: Any,
+    model: Model | None,
+    count: int,
+    recipe: Recipe,
+    machine: Machine,
+    columns: ColumnNames | None = None,
+) -> Proposal:
     """Images that the model trained on or that a table in `pool` labels are skipped, with their copies."""
     if not isinstance(count, Integral) or not 1 <= count <= MOST_SUGGESTIONS:
         raise InputError(f"-n must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}.")
@@ -62,8 +68,12 @@ def propose(pool: Any, model: Model | None, count: int, recipe: Recipe, machine:
         raise InputError("With a model, --backbone can only be a folder with a copy of the model's own.")
     if hasattr(pool, "__next__"):
         pool = list(pool)
-    everything, labelled = list(iter_items(pool)), _labelled_in_tables(pool)
+    passed_over: list[str] = []
+    everything = list(iter_items(pool, passed_over))
+    labelled = labelled_in_tables(pool, columns or ColumnNames())
     places, notes = _sample(everything, labelled, recipe.seed)
+    if passed_over:
+        notes.append(passed_over_note(passed_over))
     items = [everything[place] for place in places]
     preparation = model.preparation if model else learn_preparation(items, recipe.crop, recipe.bands)
     extractor = model.extractor if model else fusion_recipe.choose_extractor(recipe, preparation, machine)
@@ -126,24 +136,6 @@ def _pick(
             yield row, guess, "drawn at random, to measure the error", Origin.RANDOM
         else:
             yield row, guess, reason, Origin.CHOSEN
-
-
-def _labelled_in_tables(pool: Any) -> set[Hashable]:
-    """Only a table's labels count. The folders of a pool may stand for anything, such as days."""
-    labelled: set[Hashable] = set()
-    for source in pool if isinstance(pool, list | tuple) else [pool]:
-        path = Path(source) if isinstance(source, str | os.PathLike) else None
-        if (
-            path
-            and is_table(path)
-            and path.is_file()
-            and any(sheet.header.label is not None for sheet in read_sheets(path))
-        ):
-            table = collect([source], split="train")
-            labelled |= {
-                item.identity for item, label in zip(table.items, table.labels, strict=True) if label
-            }
-    return labelled
 
 
 def _sample(items: Sequence[Item], labelled: set[Hashable], seed: int) -> tuple[list[int], list[str]]:

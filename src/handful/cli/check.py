@@ -7,6 +7,8 @@ from handful.training.recipes import make_recipe
 
 def check(
     data: options.Data,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     pretrained: options.Pretrained = True,
     backbone: options.Backbone = None,
     crop: options.Crop = None,
@@ -23,9 +25,10 @@ def check(
     from handful.datasets import collect
     from handful.features.machine import Machine
 
-    collection = collect(data, split="train")
+    collection = collect(data, split="train", label_column=label_column, group_column=group_column)
+    collection.raise_obstacles()
     findings, notes = checks.check(collection, recipe, Machine.of(device, backbone, cache))
-    for note in notes:
+    for note in (*(table.describe() for table in collection.tables), *notes):
         tell(note)
     if json:
         print_json({"findings": findings})

@@ -57,6 +57,11 @@ def print_json(value: object) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
+def print_counts(counts: Mapping[str, int]) -> None:
+    for name, count in counts.items():
+        print(f"  {count:6,}  {name}")
+
+
 def print_shares(shares: Mapping[str, float]) -> None:
     print("How much each view counted:")
     for name, share in shares.items():

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handful.cli import options
-from handful.cli.console import print_findings, print_json, print_shares, tell, tell_unreadable
+from handful.cli.console import print_counts, print_findings, print_json, print_shares, tell, tell_unreadable
 from handful.cli.reporting import try_report
 from handful.errors import InputError
 from handful.features.registry import standalone_views
@@ -21,6 +21,8 @@ def fit(
     unlabelled: Annotated[
         list[str] | None, typer.Option(metavar="DATA", help="Images without labels, to learn from too.")
     ] = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     pretrained: options.Pretrained = True,
     backbone: options.Backbone = None,
     crop: options.Crop = None,
@@ -63,21 +65,21 @@ def fit(
     )
 
     from handful.analysis.checks import findings_of
-    from handful.datasets import collect
+    from handful.datasets import collect, unlabelled_items
     from handful.features.machine import Machine
     from handful.outputs.models import check_model_output, save_model
     from handful.report.document import FIT_PAGE, write_fit_report
     from handful.report.page import page_beside
     from handful.training.pipeline import train
-    from handful.training.pool import unlabelled_items
     from handful.trust.error import verdict
 
-    collection = collect(data, split="train")
+    collection = collect(data, split="train", label_column=label_column, group_column=group_column)
+    collection.raise_obstacles()
     check_model_output(output)
     report = page_beside(FIT_PAGE, output)
     check_output(report, inputs=collection.files)
     machine = Machine.of(device, backbone, cache)
-    training = train(collection, recipe, unlabelled_items(unlabelled or []), machine)
+    training = train(collection, recipe, unlabelled_items(unlabelled or [], collection.held_out), machine)
     model = training.model
     save_model(model, output)
     findings = findings_of(training, machine)
@@ -88,12 +90,18 @@ def fit(
         tell(note)
     print_findings(findings)
     sentence = verdict(model.error, len(model.classes))
+    counts = dict(zip(model.classes, model.counts, strict=True))
     if json:
         print_json(
             {
                 "model": str(output),
                 "report": str(report) if reported else None,
-                "classes": dict(zip(model.classes, model.counts, strict=True)),
+                "classes": counts,
+                "counts": counts,
+                "columns": [
+                    {"table": each.table, "path": each.path, "label": each.label, "group": each.group}
+                    for each in collection.tables
+                ],
                 "error": model.error,
                 "verdict": sentence,
                 "views": model.shown_shares,
@@ -102,7 +110,10 @@ def fit(
             }
         )
     else:
+        for table in collection.tables:
+            print(table.describe())
         print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
+        print_counts(counts)
         print(sentence)
         print_shares(model.shown_shares)
         print(f"Wrote {output}{f', and its report {report}' if reported else ''}.")

@@ -1,7 +1,7 @@
 """`handful info`."""
 
 from handful.cli import options
-from handful.cli.console import print_shares
+from handful.cli.console import print_counts, print_shares
 
 
 def info(model_file: options.ModelFile) -> None:
@@ -19,6 +19,5 @@ def info(model_file: options.ModelFile) -> None:
         origin = f"revision {backbone.revision}" if backbone.revision else f"local copy {backbone.sha256}"
         print(f"Backbone: {backbone.name} at {backbone.size} pixels, {origin}")
     print("Training images in each class:")
-    for name, count in zip(model.classes, model.counts, strict=True):
-        print(f"  {count:6,}  {name}")
+    print_counts(dict(zip(model.classes, model.counts, strict=True)))
     print_shares(model.shown_shares)

@@ -9,7 +9,18 @@ from handful.runtime.threads import thread_limit
 
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="Class folders, label tables (CSV, xlsx), IDX or NPZ files."),
+    typer.Argument(
+        metavar="DATA...", help="Class folders, label tables (CSV, xlsx, JSON), IDX or NPZ files."
+    ),
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The table's column of labels. Default: found by its name.")
+]
+GroupColumn = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The table's column that marks related images, such as a patient's id."
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by handful fit.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -26,6 +26,8 @@ def suggest(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.csv|FILE.xlsx", help="Default: suggestions.csv."),
     ] = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     pretrained: options.Pretrained = True,
     backbone: options.Backbone = None,
     crop: options.Crop = None,
@@ -39,6 +41,7 @@ def suggest(
     recipe = make_recipe(pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=seed)
 
     from handful.analysis.suggestions import propose
+    from handful.datasets.columns import ColumnNames
     from handful.features.machine import Machine
     from handful.report.suggestions import check_new_table, unused_table, write_proposal
 
@@ -47,7 +50,7 @@ def suggest(
     model, machine = None, Machine.of(device, backbone, cache)
     if model_file is not None:
         model, machine = open_model(model_file, None if backbone is None else Path(backbone), device, cache)
-    proposal = propose(pool, model, count, recipe, machine)
+    proposal = propose(pool, model, count, recipe, machine, ColumnNames(label_column, group_column))
     page = write_proposal(proposal, table)
 
     tell_unreadable(proposal.unreadable)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from handful.datasets.collection import Collection, Split, parts_for, split_named
-from handful.datasets.names import as_text
-from handful.errors import InputError, UnreadableImageError
+from handful.datasets.names import as_text, words_of
+from handful.errors import InputError, MissingPartError, UnreadableImageError
 from handful.images.formats import explained, head_of
 from handful.images.formats.arrays import Layout, from_array, holds_many, read_layout
 from handful.images.formats.idx import idx_axes, read_idx
@@ -65,10 +65,16 @@ def holds_images(path: Path) -> bool:
         return idx_axes(path) > 0
 
 
-def archive_items(name: str) -> Iterator[Item]:
-    """Yield every image of an archive."""
+def archive_items(name: str, *, training: bool = False) -> Iterator[Item]:
+    """Yield every image of an archive; for `training`, none from an array such as x_test."""
     keys = _image_keys(Path(name))
-    for key in keys:
+    usable = [key for key in keys if not training or split_named(words_of(key or "")) in ("train", None)]
+    if not usable:
+        raise MissingPartError(
+            f"it holds only images for testing ({listed(map(str, keys))}); "
+            "to learn from them, save them under the name 'images'"
+        )
+    for key in usable:
         yield from _items(name, key, qualified=len(keys) > 1)
 
 
@@ -91,7 +97,7 @@ def read_archive(name: str, split: Split) -> Collection:
     keys = _image_keys(path)
     key = keys[0]
     if len(keys) > 1:
-        parts = {split_named(_words(str(key))): key for key in keys}
+        parts = {split_named(words_of(str(key))): key for key in keys}
         key = next((parts[part] for part in parts_for(split) if part in parts), None)
         if key is None:
             raise InputError(f"it holds several arrays of images ({listed(list(map(str, keys)))}); keep one")
@@ -104,10 +110,6 @@ def read_archive(name: str, split: Split) -> Collection:
     for index, item in enumerate(items):
         found.add(item, labels[index] if labels else None, groups[index] if groups else None)
     return found
-
-
-def _words(name: str) -> list[str]:
-    return re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
 def _items(name: str, key: str | None, *, qualified: bool) -> Iterator[Item]:
@@ -166,7 +168,7 @@ def _image_keys(path: Path) -> list[str | None]:
         return [None]
     layouts = _npz_layouts(path)
     stacks = [key for key, layout in layouts.items() if len(layout.shape) in (3, 4) and 0 not in layout.shape]
-    named = [key for key in stacks if _IMAGE_WORDS.intersection(_words(key))]
+    named = [key for key in stacks if _IMAGE_WORDS.intersection(words_of(key))]
     keys = named or stacks
     if not keys:
         shapes = [
@@ -196,13 +198,13 @@ _Texts = list[str | None] | None
 
 def _npz_labels(path: Path, key: str, count: int) -> tuple[_Texts, _Texts]:
     layouts = _npz_layouts(path)
-    part = split_named(_words(key))
-    fellows = [other for other in layouts if other != key and split_named(_words(other)) == part]
-    groups = [other for other in fellows if {"group", "groups"}.intersection(_words(other))]
+    part = split_named(words_of(key))
+    fellows = [other for other in layouts if other != key and split_named(words_of(other)) == part]
+    groups = [other for other in fellows if {"group", "groups"}.intersection(words_of(other))]
     labels = [
         other
         for other in fellows
-        if _LABEL_WORDS.intersection(_words(other)) and other not in _CLASS_NAME_KEYS
+        if _LABEL_WORDS.intersection(words_of(other)) and other not in _CLASS_NAME_KEYS
     ] or [
         other for other in fellows if other in ("arr_1", "classes") and layouts[other].shape[:1] == (count,)
     ]

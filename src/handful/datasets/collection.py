@@ -1,13 +1,15 @@
 """The labelled collection that every kind of source is read into."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-from handful.datasets.names import tidy
+from handful.datasets.names import class_key, tidy
+from handful.errors import InputError
 from handful.images.items import Item
+from handful.runtime.text import listed
 
 Split = Literal["train", "test"]
 
@@ -26,6 +28,22 @@ class Origin(StrEnum):
     GUESS = "guess"
 
 
+@dataclass(frozen=True)
+class ColumnsUsed:
+    """What was read from one table. A column without a name goes by its number."""
+
+    table: str
+    path: list[str]  # a folder's column may come first
+    label: list[str]  # several are one-hot
+    group: str | None
+    available: list[str]
+
+    def describe(self) -> str:
+        roles = {"paths": self.path, "labels": self.label, "groups": [self.group] if self.group else []}
+        used = [f"{role} from {listed(names, quoted=True)}" for role, names in roles.items() if names]
+        return f"Columns used in {self.table}: {'; '.join(used)}."
+
+
 @dataclass
 class Collection:
     """Images with their labels. The first five lists run in step."""
@@ -37,6 +55,32 @@ class Collection:
     columns: list[dict[str, str]] = field(default_factory=list)  # a table row's other cells
     notes: list[str] = field(default_factory=list)  # sentences for the user
     files: set[Path] = field(default_factory=set)  # every file read: images, tables and archives
+    tables: list[ColumnsUsed] = field(default_factory=list)
+    held_out: set[Hashable] = field(default_factory=set)  # the identities of images in a table's other part
+    obstacles: list[str] = field(default_factory=list)  # why tables found in a folder gave no labels
+    typed: bool = False  # whether one source's labels are text from a table, which may hold slips
+
+    @property
+    def classes(self) -> set[str]:
+        return set(filter(None, self.labels))
+
+    def class_keys(self) -> dict[Hashable, str]:
+        """The `class_key` of each labelled image, by its identity."""
+        pairs = zip(self.items, self.labels, strict=True)
+        return {item.identity: class_key(label) for item, label in pairs if label}
+
+    def raise_obstacles(self) -> None:
+        """If there are too few classes to learn from, and a table in a folder is the cause, say so."""
+        if self.obstacles and len(self.classes) < 2:
+            raise InputError(self.obstacles[0])
+
+    def absorb(self, other: "Collection") -> None:
+        """Take over all that `other` knows, apart from its images."""
+        self.notes += other.notes
+        self.files |= other.files
+        self.tables += other.tables
+        self.held_out |= other.held_out
+        self.obstacles += other.obstacles
 
     def add(
         self,

@@ -2,128 +2,79 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 from handful.datasets.archives import holds_images, read_archive
 from handful.datasets.collection import Collection, Split, parts_for, split_named
-from handful.datasets.names import class_key
+from handful.datasets.listing import entries, images_in, passed_over_note, subfolders, walk
+from handful.datasets.masks import masks_among
+from handful.datasets.names import class_key, means_no_label
 from handful.errors import InputError, MissingPartError
-from handful.images.formats import IMAGE_SUFFIXES, head_of, identify
+from handful.images.formats import IMAGE_SUFFIXES
 from handful.images.formats.idx import idx_axes
 from handful.images.formats.phoenix import target_type
-from handful.images.items import BrokenItem, FileItem, Item
 from handful.runtime.text import listed
 
-_SYSTEM_NAMES = {
-    *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir"),
-    *("$recycle.bin", "system volume information", "lost+found"),
-}
-# Overviews, masks and thumbnails: images by content, but only companions of another file.
-_COMPANION_SUFFIXES = {".ovr", ".msk", ".thm"}
-_SIDECAR_SUFFIXES = {
-    *(".txt", ".json", ".xml", ".xmp", ".aae", ".md", ".yaml", ".yml", ".html", ".htm", ".log", ".csv"),
-    *(".tsv", ".xlsx", ".tfw", ".jgw", ".pgw", ".wld", ".prj", ".aux", ".hdr", ".handful"),
-}
+IN_NO_CLASS = "These images are in no class, so they have no label"
 _SPLIT_AFFIXES = {"set", "data", "images", "seg", ""}
 
 
-def walk(folder: str, skipped: list[str] | None = None) -> Iterator[Item]:
-    """Yield the images under `folder` in a stable order. `skipped` receives the files of unknown kinds."""
-    yield from _walk(folder, set(), [] if skipped is None else skipped)
+def read_folder(folder: str, split: Split, *, unwrap: bool = False) -> Collection:
+    """Read class folders, or the part of a train/test layout that `split` asks for.
 
-
-def read_folder(folder: str, split: Split) -> Collection:
-    """Read class folders, or the part of a train/test layout that `split` asks for."""
+    With `unwrap`, a folder that would be the only class is taken for the level that an archive added.
+    """
     found = Collection()
     root = _part_of(folder, split, found.notes)
+    while unwrap and len(inner := _class_folders(root)) == 1 and _class_folders(inner[0].path):
+        root = inner[0].path
+        found.notes.append(f"The classes are looked for in {root}, the only folder at its level.")
     skipped: list[str] = []
-    loose: list[Item] = []
-    for entry in _entries(root):
-        if not _is_folder(entry):
-            loose.extend(_file_items(entry, skipped))
-        elif not _leads_back(entry):
-            items = list(_walk(entry.path, {os.path.realpath(root)}, skipped))
-            for item in items:
-                found.add(item, entry.name)
-            if not items:
-                found.notes.append(f"{entry.path} holds no images, so it is not a class.")
-    has_classes = bool(found.items)
+    spare = [entry for entry in subfolders(folder) if means_no_label(entry.name)]
+    for entry in subfolders(root) + (spare if root != folder and split == "train" else []):
+        items = list(walk(entry.path, skipped, outside=root))
+        for item in items:
+            found.add(item, None if means_no_label(entry.name) else entry.name)
+        if not items:
+            found.notes.append(f"{entry.path} holds no images, so it is not a class.")
+        elif means_no_label(entry.name):
+            found.notes.append(f"The images in {entry.path} are unlabelled. To make it a class, rename it.")
+    loose = dict.fromkeys(images_in(root, skipped))
     for item in loose:
         found.add(item, None)
     if not found.items:
         return _archive_in(root, split)
+    found = _without_masks(found, folder)
     _trust_phoenix_headers(found)
-    if has_classes and (
-        strays := [i.name for i, label in zip(found.items, found.labels, strict=True) if not label]
-    ):
-        found.notes.append(f"These images are in no class, so they have no label: {listed(strays)}.")
+    pairs = zip(found.items, found.labels, strict=True)
+    strays = [item.name for item, label in pairs if item in loose and not label]
+    if found.classes and strays:
+        found.notes.append(f"{IN_NO_CLASS}: {listed(strays)}.")
     if skipped:
-        found.notes.append(f"Files that are not images were passed over: {listed(skipped)}.")
+        found.notes.append(passed_over_note(skipped))
     return found
 
 
 def archives_in(folder: str) -> list[str]:
     """List the IDX and NPZ files of images that lie directly in `folder`."""
-    paths = [entry.path for entry in _entries(folder)]
+    paths = [entry.path for entry in entries(folder)]
     return [path for path in paths if holds_images(Path(path)) and idx_axes(Path(path)) not in (1, 2)]
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if not _is_clutter(entry.name)]
-    except OSError as error:
-        raise InputError(f"the folder cannot be listed ({error.strerror}); check its permissions") from error
-    return sorted(entries, key=lambda entry: (unicodedata.normalize("NFC", entry.name), entry.name))
+def _without_masks(found: Collection, folder: str) -> Collection:
+    masks = dict.fromkeys(masks_among(found.items, folder))
+    if not masks:
+        return found
+    images = found.take(row for row, item in enumerate(found.items) if item not in masks)
+    images.absorb(found)
+    names = listed((item.name for item in masks), 2)
+    images.notes.append(f"Masks of other images are left out, {len(masks):,} in all: {names}.")
+    return images
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
-
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link to itself
-        return False
-
-
-def _leads_back(entry: os.DirEntry[str]) -> bool:
-    """Is this a link to a folder that contains it?"""
-    link = Path(entry.path)
-    return entry.is_symlink() and link.parent.resolve().is_relative_to(link.resolve())
-
-
-def _walk(folder: str, visited: set[str], skipped: list[str]) -> Iterator[Item]:
-    real = os.path.realpath(folder)
-    if real in visited:
-        return
-    visited.add(real)
-    try:
-        entries = _entries(folder)
-    except InputError as error:
-        yield BrokenItem(folder, None, str(error))
-        return
-    for entry in entries:
-        if not _is_folder(entry):
-            yield from _file_items(entry, skipped)
-        elif not _leads_back(entry):
-            yield from _walk(entry.path, visited, skipped)
-
-
-def _file_items(entry: os.DirEntry[str], skipped: list[str]) -> Iterator[Item]:
-    path = Path(entry.path)
-    suffix = path.suffix.lower()
-    if suffix in _COMPANION_SUFFIXES:
-        return
-    # MSTAR's chips end in a serial number, such as .015.
-    if suffix in IMAGE_SUFFIXES or re.fullmatch(r"\.0\d\d", suffix) or identify(head_of(path)):
-        yield FileItem(entry.path, path)
-    elif suffix not in _SIDECAR_SUFFIXES:
-        skipped.append(entry.path)
+def _class_folders(folder: str) -> list[os.DirEntry[str]]:
+    return [entry for entry in subfolders(folder) if not means_no_label(entry.name)]
 
 
 def _split_of(folder_name: str) -> str | None:
@@ -131,18 +82,14 @@ def _split_of(folder_name: str) -> str | None:
     return split_named(words) if len(words) == 1 else None
 
 
-def _subfolders(folder: str) -> list[os.DirEntry[str]]:
-    return [entry for entry in _entries(folder) if _is_folder(entry) and not _leads_back(entry)]
-
-
 def _part_of(folder: str, split: Split, notes: list[str]) -> str:
     """Return the folder that holds the classes: `folder`, or a part of the train/test layout in it."""
-    subfolders = _subfolders(folder)
-    parts = {part: entry.path for entry in subfolders if (part := _split_of(entry.name))}
-    if len(subfolders) == 1 and not parts:  # unpacking an archive often adds one level
-        inner = _part_of(subfolders[0].path, split, notes)
-        return folder if inner == subfolders[0].path else inner
-    alone = len(subfolders) == 1 and bool(_subfolders(subfolders[0].path))
+    folders = _class_folders(folder)
+    parts = {part: entry.path for entry in folders if (part := _split_of(entry.name))}
+    if len(folders) == 1 and not parts:  # unpacking an archive often adds one level
+        inner = _part_of(folders[0].path, split, notes)
+        return folder if inner == folders[0].path else inner
+    alone = len(folders) == 1 and bool(_class_folders(folders[0].path))
     if len(parts) < 2 and not alone:  # "train" beside "bus" and "car" is a class
         return folder
     usable = [parts[part] for part in parts_for(split) if part in parts]
@@ -150,11 +97,11 @@ def _part_of(folder: str, split: Split, notes: list[str]) -> str:
         raise MissingPartError(
             f"it holds no {split} part, only {listed(sorted(parts.values()))}; name one of those"
         )
-    chosen = next((path for path in usable if _subfolders(path)), usable[0])
+    chosen = next((path for path in usable if _class_folders(path)), usable[0])
     notes.append(
-        f"{folder} is split into {listed([entry.name for entry in subfolders])}; only {chosen} is used."
+        f"{folder} is split into {listed([entry.name for entry in folders])}; only {chosen} is used."
     )
-    nested = _subfolders(chosen)
+    nested = _class_folders(chosen)
     return nested[0].path if len(nested) == 1 and nested[0].name == Path(chosen).name else chosen
 
 

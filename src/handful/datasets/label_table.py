@@ -1,67 +1,110 @@
 """Reads a table of image paths and labels into a collection."""
 
 import os
-import re
-import unicodedata
-from functools import cache
-from pathlib import Path, PureWindowsPath
+from collections.abc import Sequence
+from pathlib import Path
 
-from handful.datasets.archives import member_named, members
-from handful.datasets.collection import Collection, Split, parts_for, split_named
-from handful.datasets.names import tidy
+from handful.datasets.collection import Collection, ColumnsUsed, Split, parts_for, split_named
+from handful.datasets.columns import (
+    MAYBE_MISSING,
+    ColumnNames,
+    group_column,
+    label_columns,
+    labels_in,
+    restored,
+    split_column,
+)
+from handful.datasets.names import bare, tidy
 from handful.datasets.origins import origin_in
-from handful.datasets.sheets import LABEL_HEADERS, Row, Sheet, header_key, read_sheets
-from handful.errors import InputError
-from handful.images.items import BrokenItem, FileItem, Item
+from handful.datasets.paths import Finder
+from handful.datasets.sheets import Sheet, read_sheets
+from handful.datasets.table import Located, NoPathsError, Table, locate
+from handful.errors import InputError, MissingPartError
 from handful.runtime.text import listed
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?)")
 
+def read_label_table(
+    name: str, split: Split | None, wanted: ColumnNames | None, folders: Sequence[str] = ()
+) -> Collection:
+    """Read a table's rows: with no `split` all of them, and with no `wanted` only their images.
 
-def read_label_table(name: str, split: Split | None) -> Collection:
-    """Read a table's rows. With no `split`, all rows count and their labels do not matter."""
-    found = Collection(files={Path(name)})
+    Files that are not where the table says are looked for in `folders`, and under the table's own.
+    """
     sheet = _only_sheet(read_sheets(Path(name)), split)
-    header = sheet.header
-    if split and header.label is None and len(list(filter(None, header.names))) != 1:
-        raise InputError(f"none of its columns ({listed(header.names, 10)}) is named 'label'; rename one")
-    if split and header.label is not None:
-        _note_label_column(name, header.names, header.label, found)
+    finder = Finder(os.path.dirname(name), folders)  # noqa: PTH120 (Path would turn "" into ".")
+    found = read_rows(name, locate(sheet, finder), split, wanted, typed=True)
+    found.files |= {Path(name), *finder.archives}
     if sheet.guessed_encoding:
         found.notes.append(
             f"{name} was read as {sheet.guessed_encoding}. If letters look wrong, save it as CSV UTF-8."
         )
+    return found
 
-    finder = _Finder(os.path.dirname(name))  # noqa: PTH120 (Path would turn "" into ".")
+
+def read_rows(
+    name: str, located: Located, split: Split | None, wanted: ColumnNames | None, *, typed: bool
+) -> Collection:
+    """`typed` cells are text in a file, with its slips, and not a program's own values."""
+    found, table = Collection(typed=typed), restored(located.table) if typed else located.table
+    part = None if split is None else split_column(table)
+    group = None if wanted is None else group_column(table, wanted.group)
+    label = [] if wanted is None else label_columns(table, wanted.label, [*located.used[-1:], group, part])
+    if wanted is not None:
+        found.tables.append(_columns_used(name, located, label, group))
+    rows = _rows_in_split(name, located, None if part in label else part, split, found)
+    labels = labels_in(table, label, rows)
+    groups = None if group is None else table.columns[group]
+    others = {
+        title.lower(): table.columns[at]
+        for at, title in enumerate(table.titles)
+        if wanted and title and at not in (located.used[-1], *label) and not table.counts_rows(at)
+    }
+
     pathless = []
-    for number, row in _rows_in_split(sheet, split, name, found):
-        cells = dict(zip(header.names, row, strict=False))
-        label = None if split is None or header.label is None else row[header.label]
-        if label and _SPREADSHEET_ERROR.fullmatch(label.strip()):
-            raise InputError(
-                f"row {number} has the spreadsheet error {label} as its label; correct or clear it"
-            )
-        if row[header.path].strip():
-            used = {
-                "",
-                header.names[header.path],
-                header.names[header.label] if header.label is not None else "",
-            }
-            others = {key: cell for key, cell in cells.items() if key not in used}
-            found.add(finder.item(row[header.path]), label, cells.get("group"), origin_in(others), others)
-        elif label and tidy(label):
-            pathless.append(str(number))
+    for row, text in zip(rows, labels, strict=True):
+        if located.cells[row].strip():
+            cells = {title: column[row] for title, column in others.items()}
+            found.add(located.item(row), text, groups[row] if groups else None, origin_in(cells), cells)
+        elif tidy(text):
+            pathless.append(str(table.numbers[row]))
     if pathless:
         found.notes.append(f"In {name}, rows with a label but no path were left out: {listed(pathless)}.")
     if not found.items:
         raise InputError("it has a header but lists no images; add a row for each image")
-    found.files |= finder.archives
+    if typed and (unclear := sorted(MAYBE_MISSING.intersection(labels))):
+        found.notes.append(
+            f"In {name}, {listed(unclear, quoted=True)} is taken as a class. "
+            'If it means no label, clear those cells (in R, write the table with na = "").'
+        )
     return found
+
+
+def joining_advice(names: Sequence[str]) -> str | None:
+    """What to tell a user who gave the paths in one table and the labels in another."""
+    try:
+        sheets = {name: sheet for name in names for sheet in read_sheets(Path(name))[:1]}
+    except InputError:
+        return None
+    for images, sheet in sheets.items():
+        table = Table.of(sheet)
+        for labels, other in sheets.items():
+            keys = [
+                title
+                for title, cells in zip(table.titles, table.columns, strict=True)
+                if title and bare(title) in map(bare, other.header.titles) and len(set(cells)) == len(cells)
+            ]
+            if keys and sheet.header.paths and not other.header.paths:
+                return (
+                    f"{images} lists images and {labels} does not, but paths and labels must be in one "
+                    f"table. Join them on {keys[0]!r} (XLOOKUP in a spreadsheet, merge in pandas or R), "
+                    f"save the result beside {images}, and give that."
+                )
+    return None
 
 
 def _only_sheet(sheets: list[Sheet], split: Split | None) -> Sheet:
     if not sheets:
-        raise InputError("it has no column of image paths; give it a header row such as: path,label")
+        raise NoPathsError
     if len(sheets) == 1:
         return sheets[0]
     parts = {split_named([sheet.title.strip()]): sheet for sheet in sheets}
@@ -74,92 +117,35 @@ def _only_sheet(sheets: list[Sheet], split: Split | None) -> Sheet:
     )
 
 
-def _note_label_column(name: str, names: Row, label: int, found: Collection) -> None:
-    if names[label] and names.count(names[label]) > 1:
-        raise InputError(f"it has two columns named {names[label]!r}; rename or remove one")
-    if [header_key(other) in LABEL_HEADERS for other in names].count(True) != 1:
-        column = repr(names[label]) if names[label] else label + 1
-        found.notes.append(f"In {name}, the labels are taken from column {column}.")
+def _columns_used(name: str, located: Located, label: list[int], group: int | None) -> ColumnsUsed:
+    shown = located.table.shown
+    return ColumnsUsed(
+        name,
+        path=[shown(column) for column in located.used],
+        label=[shown(column) for column in label],
+        group=None if group is None else shown(group),
+        available=[shown(column) for column in range(len(located.table.titles))],
+    )
 
 
-def _rows_in_split(sheet: Sheet, split: Split | None, name: str, found: Collection) -> list[tuple[int, Row]]:
-    """Return the numbered data rows, padded; of a table with a `split` column, those of one part."""
-    header = sheet.header
-    width = max(len(header.names), header.path + 1)
-    rows = [
-        (number, row + [""] * (width - len(row)))
-        for number, row in enumerate(sheet.rows[header.first_row :], header.first_row + 1)
-        if any(map(str.strip, row)) and [tidy(cell).lower() for cell in row] != header.names
-    ]
-    if split is None or "split" not in header.names:
+def _rows_in_split(
+    name: str, located: Located, column: int | None, split: Split | None, found: Collection
+) -> list[int]:
+    """All rows or, if `column` marks them, those of one part. The others' images are held out."""
+    table = located.table
+    rows = list(range(len(table.numbers)))
+    if split is None or column is None or not rows:
         return rows
-    parts = [split_named([row[header.names.index("split")].strip()]) or "train" for _, row in rows]
+    title = table.shown(column)
+    parts = [split_named([cell.strip()]) or "train" for cell in table.columns[column]]
     best = next((part for part in parts_for(split) if part in parts), None)
-    if len(set(parts)) < 2 or best is None:
-        return rows
-    found.notes.append(f"{name} has a 'split' column; only its {parts.count(best)} {best} rows are used.")
-    return [row for row, part in zip(rows, parts, strict=True) if part == best]
-
-
-class _Finder:
-    """Finds the file that a cell means, though the table was typed on another kind of computer."""
-
-    def __init__(self, table_folder: str) -> None:
-        self.table_folder = table_folder
-        self.archives: set[Path] = set()
-        self._listing = cache(_listing)
-        self._members = cache(members)
-
-    def item(self, cell: str) -> Item:
-        if path := self._existing(cell):
-            return FileItem(path, Path(path))
-        member = member_named(cell.strip())
-        if member and (archive := self._existing(member[0])):
-            self.archives.add(Path(archive))
-            try:
-                return self._members(archive, member[1])[member[2]]
-            except IndexError:
-                return BrokenItem(cell, None, "the file holds fewer images than that; check the number")
-            except InputError as error:
-                return BrokenItem(cell, None, str(error))
-        path = self._beside_table(cell.strip().replace("\\", "/"))
-        return FileItem(path, Path(path))
-
-    def _beside_table(self, path: str) -> str:
-        return path if PureWindowsPath(path).drive else os.path.join(self.table_folder, path)  # noqa: PTH118
-
-    def _existing(self, cell: str) -> str | None:
-        portable = cell.strip().replace("\\", "/")
-        for path in (self._beside_table(cell), self._beside_table(portable)):
-            if os.path.lexists(path):
-                return path
-        # A table of results holds paths as they were typed, so relative to the working folder.
-        return self._respelled(Path(self._beside_table(portable))) or (
-            portable if os.path.lexists(portable) else None
+    if best is None and split == "train":
+        raise MissingPartError(
+            f"its {title!r} column marks every row as {' or '.join(sorted(set(parts)))}, and those are kept "
+            "for `handful evaluate`; to learn from them, mark them train or remove the column"
         )
-
-    def _respelled(self, path: Path) -> str | None:
-        """Match names as Windows and macOS do, whatever their case and Unicode form."""
-        real = Path()
-        for part in path.parts:
-            if not os.path.lexists(real / part):
-                matches = self._listing(real).get(_loose(part), [])
-                if len(matches) != 1:
-                    return None
-                part = matches[0]
-            real /= part
-        return str(real)
-
-
-def _loose(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold()
-
-
-def _listing(folder: Path) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    try:
-        for child in folder.iterdir():
-            names.setdefault(_loose(child.name), []).append(child.name)
-    except (OSError, ValueError):
-        pass
-    return names
+    if best is None or len(set(parts)) == 1:
+        return rows
+    found.notes.append(f"{name} has a {title!r} column; only its {parts.count(best)} {best} rows are used.")
+    found.held_out = {item.identity for row in rows if parts[row] != best for item in located.matches[row]}
+    return [row for row in rows if parts[row] == best]

@@ -1,14 +1,16 @@
-"""Class names: when two are the same, and which spelling stands for both."""
+"""Names of classes, columns and files: the forms under which two of them are the same."""
 
+import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 
-from handful.runtime.text import listed
-
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
+_NUMBER = re.compile(r"-?[0-9]{1,40}([.,][0-9]+)?(e[+-][0-9]{2})?")
+_NO_LABEL = re.compile(r"nolabels?|(un|not)(labell?ed|tagged|annotated|sorted)|tolabel")
 
 
 def tidy(name: str) -> str:
@@ -18,7 +20,7 @@ def tidy(name: str) -> str:
 
 
 def class_key(name: str) -> str:
-    """Return the form under which two class names are the same: case, spacing and Unicode form aside.
+    """Return the form under which two typed labels are the same: case, spacing and Unicode form aside.
 
     >>> class_key(" Snow  Leopard") == class_key("snow leopard")
     True
@@ -27,29 +29,55 @@ def class_key(name: str) -> str:
 
 
 def match_classes(names: Iterable[str], classes: Sequence[str]) -> list[int]:
-    """Each name's place among `classes`, by its spelling or else its `class_key`; -1 if it is absent."""
-    exact = {name: place for place, name in enumerate(classes)}
-    loose = {class_key(name): place for name, place in exact.items()}
-    return [exact.get(name, loose.get(class_key(name), -1)) for name in names]
+    """Each name's place among `classes`, or -1.
+
+    Another case, or 7.0 for 7, matches too, unless either side tells the two spellings apart.
+
+    >>> match_classes(["a", "A", "B", "7"], ["a", "b", "7.0"])
+    [0, -1, 1, 2]
+    """
+    wanted = list(names)
+    places = {name: place for place, name in enumerate(classes)}
+    for key in (tidy, class_key, lambda name: number_key(class_key(name))):
+        ours, theirs = Counter(map(key, classes)), Counter(map(key, set(wanted)))
+        sure = {key(name): at for at, name in enumerate(classes) if ours[key(name)] == theirs[key(name)] == 1}
+        places = {name: sure[key(name)] for name in wanted if key(name) in sure} | places
+    return [places.get(name, -1) for name in wanted]
 
 
-def merge_spellings(labels: Sequence[str | None]) -> tuple[list[str | None], list[str]]:
-    """Give each class its commonest spelling; return the labels (None if blank) and a note per merger."""
-    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for label, count in Counter(labels).items():
-        if label is not None and (key := class_key(label)):
-            spellings[key][label] = count
-    chosen: dict[str | None, str] = {}
-    notes = []
-    for counts in spellings.values():
-        name = tidy(min(counts, key=lambda label: (-counts[label], tidy(label))))
-        chosen |= dict.fromkeys(counts, name)
-        if len(counts) > 1:
-            notes.append(
-                f"The labels {listed(counts, quoted=True)} differ only in case, spaces or "
-                f"Unicode form, so they are one class, {name!r}."
-            )
-    return [chosen.get(label) for label in labels], notes
+def words_of(name: str) -> list[str]:
+    """The words of a file's, an array's or a column's name.
+
+    >>> words_of("mediaID"), words_of("x_train (2)")
+    (['media', 'id'], ['x', 'train', '2'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def bare(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return "".join(words_of(name))
+
+
+def means_no_label(name: str) -> bool:
+    """Is this what tools and people call the images that are still to be labelled?"""
+    return bool(_NO_LABEL.fullmatch(bare(name)))
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text.strip()))
+
+
+def number_key(text: str) -> str:
+    """Write a whole number in plain digits, and leave any other text as it is.
+
+    >>> [number_key(text) for text in ("007", "7.0", "1e+05", "1.50")]
+    ['7', '7', '100000', '1.50']
+    """
+    if not is_number(text):
+        return text
+    number = Decimal(text.strip().replace(",", "."))
+    return str(int(number)) if number == int(number) else text
 
 
 def as_text(label: object) -> str | None:

@@ -29,7 +29,8 @@ def origin_in(cells: Mapping[str, str]) -> Origin | None:
                 f"its {ORIGIN_COLUMN} {stated!r} is none of {listed(Origin)}; correct or clear it"
             )
         return Origin(stated)
-    if cells.keys() >= _RESULT_COLUMNS:
+    predicted = any(name.endswith("status") and cell.lower() == "predicted" for name, cell in cells.items())
+    if predicted or cells.keys() >= _RESULT_COLUMNS:
         return Origin.GUESS
     reason = cells.get("reason", "").strip()
     return next((origin for start, origin in _EARLIER_REASONS.items() if reason.startswith(start)), None)
