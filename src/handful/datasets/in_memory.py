@@ -83,7 +83,7 @@ def frame_columns(frame: Any) -> dict[str, list[Any]]:
     columns = {name: flat(cells) for name, cells in zip(names, np.asarray(frame, object).T, strict=True)}
     index = getattr(frame, "index", [])
     if len(index) and all(map(is_path, index)):
-        return {str(index.name or ""): list(index)} | columns
+        return {str(frame.index.name or ""): list(index)} | columns
     return columns
 
 

@@ -25,7 +25,8 @@ def merge_spellings(
     alike = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         alike[class_key(text)].append(text)
-    chosen, notes = {}, []
+    chosen: dict[str, str] = {}
+    notes = []
     for spellings in alike.values():
         classes = [text for text in spellings if text in exact] or spellings[:1]
         if exact.isdisjoint(spellings) and _case_is_meant(spellings, counts, only_class=len(alike) == 1):
