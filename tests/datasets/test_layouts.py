@@ -66,6 +66,8 @@ def test_class_folders_beat_a_table_and_results_label_nothing(make_images):
     assert "notes.csv" in collect(["d"], split="train").notes[0]
     assert set(labels("d", label_column="light").values()) == {"day", "night"}
     assert set(labels("pool").values()) == {None}
+    Path("pool/sites.csv").write_text("file,site\n1.png,north\n2.png,south\n")
+    assert collect(["d", "pool"], split="train").classes == {"a", "b"}
 
 
 def test_folders_that_differ_in_case_are_two_classes(make_images):

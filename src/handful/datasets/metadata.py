@@ -8,8 +8,10 @@ from pathlib import Path
 from handful.datasets.collection import Collection, Origin, Split
 from handful.datasets.columns import ColumnNames
 from handful.datasets.folders import IN_NO_CLASS
+from handful.datasets.headers import label_rank
 from handful.datasets.label_table import read_label_table
 from handful.datasets.listing import entries
+from handful.datasets.names import class_key
 from handful.datasets.sheets import is_table
 from handful.datasets.table import NoPathsError
 from handful.errors import InputError
@@ -18,13 +20,19 @@ from handful.runtime.text import listed
 _MOST_TABLES = 10  # with one extension; more are sidecar files, one for each image
 
 
-def with_metadata(found: Collection, folder: str, split: Split, wanted: ColumnNames) -> Collection:
-    """Let a table in `folder` label its images, unless its subfolders are their classes."""
+def with_metadata(
+    found: Collection, folder: str, split: Split, wanted: ColumnNames, known: set[str]
+) -> Collection:
+    """Let a table in `folder` label its images, unless its subfolders are their classes.
+
+    `known` holds the keys of the other sources' classes.
+    """
     paths = [item.path for item in found.items if item.path]
     if not paths:
         return found
     home = os.path.commonpath(paths) if len(paths) > 1 else str(paths[0].parent)
-    has_classes = len(found.classes) > 1 and wanted.label is None
+    is_known = not known.isdisjoint(map(class_key, found.classes))
+    has_classes = (len(found.classes) > 1 or is_known) and wanted.label is None
     tables, problems = {}, []
     for name in _tables_from(folder, home):
         if has_classes and name.lower().endswith((".txt", ".json")):  # mostly notes, and slow to rule out
@@ -36,7 +44,7 @@ def with_metadata(found: Collection, folder: str, split: Split, wanted: ColumnNa
         except InputError as error:
             problems.append(f"{name} lies among the images, but gives no labels: {error}.")
             continue
-        if _labels_these_images(table, found):
+        if _labels_these_images(table, found) and (wanted.label or _may_join(table, known)):
             tables[name] = table
     if not tables:
         found.obstacles += problems
@@ -69,6 +77,12 @@ def _labels_these_images(table: Collection, found: Collection) -> bool:
     labels = table.class_keys()
     here = {labels.get(item.identity) for item in found.items} - {None}
     return len(here) > 1 and set(table.origins) != {Origin.GUESS}
+
+
+def _may_join(table: Collection, known: set[str]) -> bool:
+    """Beside labelled sources, a pool's table of sites or dates must not add classes."""
+    named = any(label_rank(title) is not None for title in table.tables[0].label)
+    return named or not known or not known.isdisjoint(map(class_key, table.classes))
 
 
 def _repeats_folders(table: Collection, found: Collection) -> bool:

@@ -141,7 +141,7 @@ def _settle_folder(
             found.notes.append(f"A table labels the images in {name}, so its subfolders are not classes.")
             return found
     else:
-        found = with_metadata(found, name, split, wanted)
+        found = with_metadata(found, name, split, wanted, known)
     mostly_by_table = found.tables and 2 * found.labels.count(None) < len(found.items)
     if len(own) == 1 and not own & known and not mostly_by_table:
         inner = read_folder(name, split, unwrap=True)
