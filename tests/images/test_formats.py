@@ -198,6 +198,7 @@ def test_ordinary_files_import_no_special_decoder(tmp_path, photo):
     saved(tmp_path / "a.jpg", photo, "JPEG")
     script = (
         "import sys; from handful.datasets import iter_items; next(iter_items(sys.argv[1])).read(); "
-        "print(*{'tifffile', 'imagecodecs', 'pi_heif', 'chardet', 'openpyxl', 'sarkit'} & set(sys.modules))"
+        "print(*{'tifffile', 'imagecodecs', 'pi_heif', 'chardet', 'openpyxl', 'sarkit', 'pydicom', 'astropy'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == ""

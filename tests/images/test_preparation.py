@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from handful.datasets import iter_items
+from handful import read_image
+from handful.datasets import Collection, collect, iter_items
+from handful.features.machine import Machine
+from handful.images.geometry import centre_square
 from handful.images.preparation import learn_preparation
+from handful.model.recipe import Recipe
+from handful.training.pipeline import plan_extraction
 
 
 def chip(side, seed):
@@ -67,3 +72,59 @@ def test_a_crop_is_taken_about_the_centre_and_pads_smaller_images():
 def test_the_geometry_of_real_sets(real_data, name, mode):
     geometry = learn(real_data / name / "train").geometry
     assert geometry.mode == mode and (mode != "crop" or geometry.side <= 128)
+
+
+def dim_object(seed, outer=None):
+    """A bright core in photon noise, alone or with a faint membrane or a companion far from it."""
+    random = np.random.default_rng(seed)
+    down, across = np.mgrid[-64:64, -64:64] + random.normal(0, 2, (2, 1, 1))
+    radius, angle = np.hypot(down, across), random.uniform(0, 7)
+    light = 6 + 90 * np.exp(-(radius**2) / 60)
+    if outer == "membrane":
+        light += 3 * np.exp(-((radius - random.uniform(38, 46)) ** 2) / 8)
+    if outer == "companion":
+        light += 15 * np.exp(-((down - 42 * np.sin(angle)) ** 2 + (across - 42 * np.cos(angle)) ** 2) / 32)
+    return (2 * random.poisson(light)).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("outer", ["membrane", "companion"])
+def test_images_stay_whole_if_a_class_differs_outside_the_crop(outer):
+    labels = ["a", "b", outer] * 5
+    collection = Collection()
+    for item, label in zip(
+        iter_items([dim_object(*pair) for pair in enumerate(labels)]), labels, strict=True
+    ):
+        collection.add(item, label)
+    assert learn_preparation(collection.items).speckled
+    preparation, _ = plan_extraction(collection, Recipe(pretrained=False), Machine())
+    assert preparation.geometry.mode == "whole" and not preparation.speckled
+
+
+@pytest.mark.parametrize("labels", [[None] * 8, ["a"] * 8, ["a"] * 4 + [None] * 4, list("abcdefgh")])
+def test_labels_that_cannot_compare_classes_leave_the_crop(labels):
+    images = [dim_object(seed, "membrane" if seed < 4 else None) for seed in range(8)]
+    assert learn(images, labels=labels) == learn(images) and learn(images).speckled
+
+
+def test_a_crop_that_was_asked_for_is_kept():
+    labels = ["plain", "membrane"] * 4
+    assert (
+        learn([dim_object(*pair) for pair in enumerate(labels)], labels=labels, crop=40).geometry.side == 40
+    )
+
+
+def test_clutter_level_and_chip_size_do_not_overrule_the_crop(tmp_path):
+    images = [chip(96, seed) for seed in range(5)] + [chip(160, seed) // 2 for seed in range(5)]
+    images.append(tmp_path / "missing.png")
+    assert learn(images, labels=["a"] * 5 + ["b"] * 6) == learn(images) and learn(images).speckled
+
+
+@pytest.mark.parametrize("per_class", [5, 10])
+@pytest.mark.parametrize("side", [None, 88])
+def test_the_labels_confirm_the_crop_of_mstar(real_data, per_class, side):
+    chips = collect([real_data / "mstar"], split="train")
+    labels = np.array(chips.labels)
+    rows = np.concatenate([np.flatnonzero(labels == label)[::20][:per_class] for label in np.unique(labels)])
+    images = [read_image(chips.items[row].path) for row in rows]
+    preparation = learn(images := [centre_square(image, side) if side else image for image in images])
+    assert preparation.speckled and learn(images, labels=labels[rows].tolist()) == preparation

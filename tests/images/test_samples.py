@@ -13,7 +13,6 @@ REFUSED = {
     "chi.gif": "animation",
     "iss634.webp": "animation",
     "multipage.tiff": "stack",
-    "cropped_sicd_120.nitf": "SICD version",
     "SLC_20160606_3FF3_Cargo_x25277_y9768.tif": "--bands iq",
 }
 HOPPERS = [
@@ -47,9 +46,12 @@ def test_every_sample_is_read_or_refused_by_name(real_data):
     items = list(iter_items(real_data / "formats"))
     files = [path for path in (real_data / "formats").glob("*/*") if path.stem != "LICENSE"]
     assert sorted(item.path for item in items) == sorted(files)
+    refused = REFUSED.copy()
+    if "urn:SICD:1.2.0" not in pytest.importorskip("sarkit.sicd").VERSION_INFO:  # later releases have it
+        refused["cropped_sicd_120.nitf"] = "SICD version"
     for item in items:
-        if item.path.name in REFUSED:
-            with pytest.raises(UnreadableImageError, match=REFUSED[item.path.name]):
+        if item.path.name in refused:
+            with pytest.raises(UnreadableImageError, match=refused[item.path.name]):
                 item.read()
         else:
             assert np.ptp(shown(item)) > 50 or np.ptp(item.read().pixels) == 0, item.name

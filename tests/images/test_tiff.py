@@ -3,9 +3,11 @@ import os
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
+from handful.datasets import iter_items
 from handful.errors import InputError, UnreadableImageError
-from handful.images import parse_bands, read_image
+from handful.images import learn_intensity, parse_bands, read_image
 
 
 @pytest.fixture
@@ -110,3 +112,47 @@ def test_no_data_becomes_nan(path, dtype, mark, tagged):
 
 def test_lowest_value_of_a_full_signed_range_is_a_value():
     assert read_image(np.array([[-32768, -30000, 32767]], np.int16)).min() == -32768
+
+
+@pytest.mark.parametrize(
+    ("options", "bands", "own_range"),
+    [
+        ({"imagej": True, "metadata": {"axes": "CYX"}}, None, True),
+        ({"ome": True, "photometric": "minisblack", "metadata": {"axes": "CYX"}}, None, True),
+        ({"photometric": "minisblack", "metadata": None}, "all", True),
+        ({"photometric": "rgb", "planarconfig": "separate"}, None, False),
+    ],
+)
+def test_stains_have_their_own_ranges_and_colours_share_one(path, options, bands, own_range):
+    tifffile.imwrite(path, (measurements(3) * np.uint16([120, 1, 30])).transpose(2, 0, 1), **options)
+    picture = next(iter_items(path)).read(bands)
+    dim_levels = len(np.unique(learn_intensity([picture]).apply(picture)[..., 1]))
+    assert dim_levels > 100 if own_range else dim_levels < 5
+
+
+GREEN = np.uint16([[0], [256], [0]]) * np.arange(256, dtype=np.uint16)
+IMAGEJ = {"description": "ImageJ=1.54f\n", "metadata": None}
+
+
+@pytest.mark.parametrize("table", [{"colormap": GREEN}, {"photometric": "miniswhite"}])
+def test_imagej_display_table_changes_no_value(path, table):
+    values = measurements(1, np.uint8)
+    tifffile.imwrite(path, values[..., 0], **table, **IMAGEJ)
+    with Image.open(path) as opened:
+        assert np.array_equal(read_image(path), values) and np.array_equal(read_image(opened), values)
+
+
+def test_imagej_channels_under_a_display_table_are_all_read(path):
+    values = measurements(2, np.uint8)
+    tifffile.imwrite(path, values.transpose(2, 0, 1), imagej=True, colormap=GREEN, metadata={"axes": "CYX"})
+    assert np.array_equal(read_image(path), values)
+
+
+@pytest.mark.parametrize(
+    ("palette", "options"),
+    [(GREEN, {}), (np.random.default_rng(0).permuted(GREEN[[1, 1, 1]], axis=1), IMAGEJ)],
+)
+def test_indexed_colour_is_expanded(path, palette, options):
+    indices = measurements(1, np.uint8)[..., 0]
+    tifffile.imwrite(path, indices, colormap=palette, **options)
+    assert np.array_equal(read_image(path), palette.T[indices] >> 8)

@@ -8,6 +8,7 @@ import numpy as np
 
 from handful.errors import InputError, UnreadableImageError
 from handful.images.picture import Picture, composite, looks_like_alpha
+from handful.images.profiles import in_srgb
 
 Terms = tuple[tuple[int, ...], ...]
 _TERM = re.compile(r"([1-9][0-9]{0,3})(?:\+([1-9][0-9]{0,3})j)?")
@@ -36,7 +37,7 @@ def parse_bands(bands: str) -> Terms | str:
 
 
 def finish(picture: Picture, bands: str | None) -> Picture:
-    """Bring a freshly decoded picture to its final form: real values, no alpha, the chosen bands."""
+    """Bring a freshly decoded picture to its final form: real values, sRGB, no alpha, the chosen bands."""
     pixels, radar = picture.pixels, picture.radar
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     choice = None if bands is None else parse_bands(bands)
@@ -44,6 +45,8 @@ def finish(picture: Picture, bands: str | None) -> Picture:
         pixels = (pixels != 0) * np.uint8(255)
     elif pixels.dtype.kind == "c":
         pixels, radar = np.abs(pixels), True
+    if picture.profile:
+        pixels = in_srgb(pixels, picture.profile)
     if picture.alpha == "yes" or (picture.alpha == "maybe" and choice is None and looks_like_alpha(pixels)):
         pixels = composite(pixels)
     pixels = _mark_missing(pixels)
@@ -60,7 +63,7 @@ def finish(picture: Picture, bands: str | None) -> Picture:
         )
     if pixels.dtype.kind == "f" and np.isnan(pixels).all():
         raise UnreadableImageError("every pixel is NaN or marked as no data; replace or remove it")
-    return replace(picture, pixels=np.ascontiguousarray(pixels), radar=radar, alpha="no")
+    return replace(picture, pixels=np.ascontiguousarray(pixels), radar=radar, alpha="no", profile=None)
 
 
 def without(pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:

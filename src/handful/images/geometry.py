@@ -9,7 +9,7 @@ import numpy as np
 
 SHORTER_SIDE = 256  # no view looks closer than this, unless --size asks for it
 LONGEST_SIDE = 2048
-_BLUR = 2.5  # pixels; enough to quiet speckle
+BLUR = 2.5  # pixels; enough to quiet speckle
 
 
 class Geometry(msgspec.Struct, frozen=True):
@@ -79,7 +79,7 @@ def are_speckled_chips(images: Iterable[np.ndarray]) -> bool:
 def _is_speckled_chip(amplitude: np.ndarray) -> bool:
     if min(amplitude.shape) < 32:
         return False
-    smooth = cv2.GaussianBlur(amplitude, (0, 0), _BLUR)
+    smooth = cv2.GaussianBlur(amplitude, (0, 0), BLUR)
     distance = _distance_from_centre(amplitude.shape)
     outer = distance > 0.7
     level, grain = amplitude[outer].mean(), amplitude[outer].std()
@@ -109,7 +109,7 @@ def chip_side(chips: Sequence[np.ndarray]) -> int:
 
 def _target_reach(chip: np.ndarray) -> float:
     """How far from the centre the patch about the brightest spot extends, bright or dark, in pixels."""
-    smooth = cv2.GaussianBlur(chip, (0, 0), _BLUR)
+    smooth = cv2.GaussianBlur(chip, (0, 0), BLUR)
     distance = _distance_from_centre(chip.shape)
     clutter = smooth[distance > 0.7]
     level = np.median(clutter)

@@ -126,12 +126,13 @@ def learn_intensity(pictures: Sequence[Picture]) -> Intensity:
     radar = [pixels for pixels, picture in zip(filled, pictures, strict=True) if picture.radar]
     others = [pixels for pixels, picture in zip(filled, pictures, strict=True) if not picture.radar]
     if len(radar) > len(others):
-        return _stretch(radar, bands, radar=True, takes_8_bit=False)
+        return _stretch(radar, bands, radar=True, colour=False, takes_8_bit=False)
     peaks = [int(original.max()) for original in map(eight_bit_original, others) if original is not None]
     if len(peaks) == len(others):
         return _on_standard_scale(bands, peaks, None)
     deep = [pixels for pixels in others if _eight_bit(pixels, beyond_doubt=True) is None]
-    return _stretch(deep, bands, radar=False, takes_8_bit=len(deep) < len(others))
+    colour = bands == 3 and 2 * sum(picture.channels for picture in pictures) <= len(pictures)
+    return _stretch(deep, bands, radar=False, colour=colour, takes_8_bit=len(deep) < len(others))
 
 
 def _on_standard_scale(bands: int, peaks: Sequence[float], scale: int | None) -> Intensity:
@@ -146,10 +147,12 @@ def _on_standard_scale(bands: int, peaks: Sequence[float], scale: int | None) ->
     )
 
 
-def _stretch(images: list[np.ndarray], bands: int, *, radar: bool, takes_8_bit: bool) -> Intensity:
+def _stretch(
+    images: list[np.ndarray], bands: int, *, radar: bool, colour: bool, takes_8_bit: bool
+) -> Intensity:
     spreads = np.stack([np.broadcast_to(_spread(pixels), (bands, 3)) for pixels in images])
     lows, middles, highs = np.moveaxis(spreads, 2, 0)  # each (images, bands)
-    if bands == 3 and not radar:  # one range for all three, or the hues would shift
+    if colour:  # one range for all three, or the hues would shift
         lows, middles, highs = (lows.min(1)[:, None], middles.mean(1)[:, None], highs.max(1)[:, None])
     # A few wild images must not set the range for all: each end moves by at most twice the others' range.
     wild = len(images) // 50 + (len(images) >= 10)

@@ -31,13 +31,18 @@ class Item(ABC):
     name: str  # what the user is shown
     path: Path | None  # None unless the image is a file of its own
 
-    def read(self, bands: str | None = None, at_least: int | None = None) -> Picture:
+    def read(self, bands: str | None = None, at_least: int | None = None, *, legacy: bool = False) -> Picture:
         """Decode the image; a JPEG at reduced scale if its shorter side keeps `at_least` pixels.
+
+        `legacy` reads as release 0.1 did, for the models that learned from such pixels.
 
         Every failure is an UnreadableImageError with the cause and the remedy. The caller adds the name.
         """
         with formats.explained("image"):
-            return finish(self._decode(bands, at_least), bands)
+            if not legacy:
+                return finish(self._decode(bands, at_least), bands)
+            picture = self._decode_legacy(bands, at_least)
+            return finish(_with_table_and_without_profile(picture), bands)
 
     def absolute(self) -> "Item":
         """The same image for a worker, which has a working folder of its own."""
@@ -51,6 +56,15 @@ class Item(ABC):
     @abstractmethod
     def _decode(self, bands: str | None, at_least: int | None) -> Picture: ...
 
+    def _decode_legacy(self, bands: str | None, at_least: int | None) -> Picture:
+        return self._decode(bands, at_least)
+
+
+def _with_table_and_without_profile(picture: Picture) -> Picture:
+    table = picture.display_table
+    pixels = picture.pixels if table is None else table[picture.pixels[..., 0]]
+    return replace(picture, pixels=pixels, profile=None, display_table=None)
+
 
 @dataclass(frozen=True, eq=False)
 class FileItem(Item):
@@ -62,6 +76,9 @@ class FileItem(Item):
 
     def _decode(self, bands: str | None, at_least: int | None) -> Picture:
         return formats.decode(self.path, at_least=at_least, pages_as_bands=bands is not None)
+
+    def _decode_legacy(self, bands: str | None, at_least: int | None) -> Picture:
+        return formats.decode(self.path, at_least=at_least, pages_as_bands=bands is not None, tiff_first=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +128,15 @@ def read_image(source: ImageSource, *, bands: str | None = None) -> np.ndarray:
     Parameters
     ----------
     source : path, array or PIL image
-        A file's format is known by its content.
+        A file's format is known by its content. A colour array is RGB, whereas OpenCV's are BGR.
     bands : str, optional
         Band numbers from 1 ("4,3,2"), "all", "iq" for radar bands in the order I,Q,I,Q, or pairs ("1+2j").
 
     Returns
     -------
     ndarray
-        Transparency is laid on white, complex values become magnitudes and missing values are NaN.
+        Colours are sRGB, transparency is laid on white, complex values become magnitudes and missing
+        values are NaN.
 
     Examples
     --------

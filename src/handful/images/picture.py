@@ -1,7 +1,7 @@
 """One decoded image, and the steps that every format shares: orientation and transparency."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,15 +20,25 @@ class Picture:
     format: str
     radar: bool = False  # the values are known to be radar magnitudes
     alpha: Alpha = "no"  # always "no" once an `Item` has read it
+    channels: bool = False  # the bands were recorded one by one, as stains are, and are not a colour's parts
+    profile: bytes | None = None  # the ICC profile, until an `Item` has converted the colours
+    display_table: np.ndarray | None = None  # how ImageJ shows each value; it is no part of the values
 
     @classmethod
-    def of(cls, pixels: np.ndarray, format: str, *, radar: bool = False, alpha: Alpha = "no") -> "Picture":
+    def of(cls, pixels: np.ndarray, format: str, **facts: Any) -> "Picture":
         """Wrap pixels that were decoded at full resolution, with or without a band axis."""
-        return cls(np.atleast_3d(pixels), (pixels.shape[0], pixels.shape[1]), format, radar, alpha)
+        return cls(np.atleast_3d(pixels), (pixels.shape[0], pixels.shape[1]), format, **facts)
 
 
 def several_frames(what: str) -> UnreadableImageError:
     return UnreadableImageError(f"it is {what}, not one image; save the frames as separate files")
+
+
+def several_pages(count: int, pages: str = "pages") -> UnreadableImageError:
+    return UnreadableImageError(
+        f"it is a stack of {count} {pages}, not one image; save the {pages} as separate files, "
+        "or pass --bands all if they are the bands of one image"
+    )
 
 
 def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:

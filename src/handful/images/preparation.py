@@ -1,5 +1,6 @@
 """The steps from a stored image to the 8-bit array that every view takes, learned from the training set."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -15,9 +16,12 @@ from handful.images.geometry import (
     has_plain_background,
 )
 from handful.images.sampling import sample_pictures
+from handful.images.surround import classes_differ, structure_outside
+from handful.runtime.threads import map_in_threads
 
 _ROOT = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_CHECKED_PER_CLASS = 15
 
 
 class Preparation(msgspec.Struct, frozen=True):
@@ -26,6 +30,7 @@ class Preparation(msgspec.Struct, frozen=True):
     geometry: Geometry
     speckled: bool  # they look like radar chips, though their format does not say so
     typical_side: int  # of the training images, in their own pixels
+    legacy_reading: bool = False  # as release 0.1 read: display tables applied, RGB profiles ignored
 
     @property
     def radar(self) -> bool:
@@ -33,7 +38,8 @@ class Preparation(msgspec.Struct, frozen=True):
 
     def read(self, item: Item) -> Picture:
         # A crop is measured in the image's own pixels, so it cannot start from a reduced decoding.
-        return item.read(self.bands, None if self.geometry.mode == "crop" else self.geometry.side)
+        at_least = None if self.geometry.mode == "crop" else self.geometry.side
+        return item.read(self.bands, at_least, legacy=self.legacy_reading)
 
     def apply(self, picture: Picture) -> np.ndarray:
         """Return uint8 (rows, columns, bands), always with the training images' number of bands."""
@@ -42,7 +48,7 @@ class Preparation(msgspec.Struct, frozen=True):
             image = image.repeat(self.intensity.bands, axis=2)
         elif self.intensity.bands == 1:
             image = np.rint(image @ _LUMA).astype(np.uint8)[..., None]
-        return np.ascontiguousarray(_ROOT[image] if self.speckled and self.intensity.exponent == 1 else image)
+        return np.ascontiguousarray(_rooted(image, self.intensity) if self.speckled else image)
 
     def describe(self) -> list[str]:
         speckled = "The images look like radar chips, so the square root of their amplitude is used."
@@ -50,9 +56,16 @@ class Preparation(msgspec.Struct, frozen=True):
 
 
 def learn_preparation(
-    items: Sequence[Item], crop: int | None = None, bands: str | None = None, size: int | None = None
+    items: Sequence[Item],
+    crop: int | None = None,
+    bands: str | None = None,
+    size: int | None = None,
+    labels: Sequence[str | None] | None = None,
 ) -> Preparation:
-    """Choose the intensity mapping and the geometry. `size` is the largest that a view will ask for."""
+    """Choose the intensity mapping and the geometry. `size` is the largest that a view will ask for.
+
+    With `labels`, images that look like radar chips stay whole if their classes differ outside the crop.
+    """
     if bands is not None:
         parse_bands(bands)
     pictures = sample_pictures(items, bands)
@@ -72,7 +85,9 @@ def learn_preparation(
         may_be_chips and intensity.bands == 1 and not intensity.radar and are_speckled_chips(amplitudes)
     )
     if crop is None and may_be_chips and (speckled or intensity.radar):
-        crop = chip_side([_ROOT[chip] if intensity.exponent == 1 else chip for chip in at_own_scale])
+        crop = chip_side([_rooted(chip, intensity) for chip in at_own_scale])
+        if speckled and labels is not None and _cuts_evidence(crop, items, labels, bands, intensity):
+            crop = None
     if crop is not None:
         return Preparation(bands, intensity, Geometry("crop", crop), speckled, crop)
 
@@ -81,3 +96,28 @@ def learn_preparation(
     )
     geometry = Geometry("pad" if padded else "whole", max(SHORTER_SIDE, size or 0))
     return Preparation(bands, intensity, geometry, False, int(np.median([max(p.size) for p in pictures])))
+
+
+def _cuts_evidence(
+    side: int, items: Sequence[Item], labels: Sequence[str | None], bands: str | None, intensity: Intensity
+) -> bool:
+    def measure(item: Item) -> np.ndarray | None:
+        try:
+            return structure_outside(_rooted(intensity.apply(item.read(bands)), intensity), side)
+        except UnreadableImageError:  # named later, when every image is read
+            return None
+
+    classes = defaultdict(list)
+    for item, label in zip(items, labels, strict=True):
+        if label is not None:
+            classes[label].append(item)
+    samples = (members[:: -(-len(members) // _CHECKED_PER_CLASS)] for members in classes.values())
+    return classes_differ(
+        [structure for structure in map_in_threads(measure, sample) if structure is not None]
+        for sample in samples
+    )
+
+
+def _rooted(image: np.ndarray, intensity: Intensity) -> np.ndarray:
+    """The square root, unless the mapping to 8 bits has taken it already."""
+    return _ROOT[image] if intensity.exponent == 1 else image

@@ -24,6 +24,7 @@ def _from_format_1(model: Description) -> None:
         )
     model["calibration"]["temperature"] = 1 / model["calibration"].pop("factor")
     model["novelty"] = model.pop("familiarity")
+    model["preparation"]["legacy_reading"] = True
 
 
 def _shares_by_key(shown: dict[str, float], keys: list[str], backbones: Description) -> dict[str, float]:

@@ -35,7 +35,9 @@ def plan_extraction(
     collection: Collection, recipe: Recipe, machine: Machine
 ) -> tuple[Preparation, Extractor]:
     """How `recipe` sees an image, learned from this collection alone."""
-    preparation = learn_preparation(collection.items, recipe.crop, recipe.bands, recipe.size)
+    preparation = learn_preparation(
+        collection.items, recipe.crop, recipe.bands, recipe.size, collection.labels
+    )
     if recipe.features is None:
         return preparation, fusion_recipe.choose_extractor(recipe, preparation, machine)
     return preparation, Extractor.for_view(recipe.features, recipe.size, preparation, machine)

@@ -15,10 +15,11 @@ def decode(file: BinaryIO, format: str) -> Picture:
         raise several_frames("an animation")
     container = pi_heif.open_heif(file, convert_hdr_to_8bit=False)
     image = container[container.primary_index]
-    check_size(image.size[1], image.size[0])
+    bands, _, depth = image.mode.partition(";")
+    check_size(image.size[1], image.size[0], len(bands), 2 if depth else 1)
     pixels = np.array(image)
     if image.has_alpha:
         if pixels.dtype == np.uint16:  # 10 or 12 bits were shifted up, so opaque falls short of 65535
             pixels[..., -1] |= pixels[..., -1] >> image.info["bit_depth"]
         pixels = composite(pixels, premultiplied=image.premultiplied_alpha)
-    return Picture.of(pixels, format)
+    return Picture.of(pixels, format, profile=image.info.get("icc_profile"))

@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from handful.errors import UnreadableImageError
-from handful.images.formats import head_of
+from handful.images.formats import GZIP, head_of
 from handful.images.formats.arrays import Layout
 from handful.images.limits import DEFLATE_RATIO, check_archive, check_claim
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24
 
 
@@ -45,7 +44,7 @@ def read_idx(path: Path) -> np.ndarray:
 
 
 def _open(path: Path) -> io.BufferedIOBase:
-    return gzip.open(path) if head_of(path).startswith(_GZIP) else path.open("rb")
+    return gzip.open(path) if head_of(path).startswith(GZIP) else path.open("rb")
 
 
 def _axes(magic: bytes) -> int:

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from importlib import import_module
-from types import ModuleType
 from typing import Any, BinaryIO
 
+import jbpy
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
+from sarkit import sicd, sidd
 
 from handful.errors import UnreadableImageError
 from handful.images.limits import check_claim, check_size
@@ -18,35 +18,30 @@ logging.getLogger("jbpy").addHandler(logging.NullHandler())
 
 
 def decode(file: BinaryIO, format: str) -> Picture:
-    try:
-        jbpy, sicd, sidd = map(import_module, ("jbpy", "sarkit.sicd", "sarkit.sidd"))
-    except ImportError as error:
-        raise UnreadableImageError(
-            "it is a NITF file, and reading SICD or SIDD needs the extra 'sar': pip install 'handful[sar]'"
-        ) from error
     segments = jbpy.Jbp().load(file)["ImageSegments"]
     check_claim(sum(segment["Data"].size for segment in segments), os.fstat(file.fileno()).st_size)
     kind = segments[0]["subheader"]["IID1"].value[:4] if segments else None
     file.seek(0)
     if kind == "SICD":
-        return _sicd(sicd.NitfReader(file), sicd)
+        return _sicd(sicd.NitfReader(file))
     if kind == "SIDD":
-        return _sidd(sidd.NitfReader(file), sidd)
+        return _sidd(sidd.NitfReader(file))
     raise UnreadableImageError("it is a NITF file that is neither SICD nor SIDD; convert it to TIFF")
 
 
 def _check(reader: Any, rows: str, columns: str, dtype: np.dtype) -> None:
     """The XML states the size, and sarkit would leave rows that the file lacks uninitialised."""
-    check_size(int(rows), int(columns))
+    check_size(int(rows), int(columns), 1, max(dtype.itemsize, 4))  # magnitudes are float32
     stored = sum(segment["Data"].size for segment in reader.jbp["ImageSegments"])
     check_claim(int(rows) * int(columns) * dtype.itemsize, stored)
 
 
-def _sicd(reader: Any, sicd: ModuleType) -> Picture:
+def _sicd(reader: Any) -> Picture:
     version = reader.metadata.xmltree.getroot().tag.partition("}")[0].lstrip("{")
     if version not in sicd.VERSION_INFO:
         raise UnreadableImageError(
-            f"sarkit does not read its SICD version, {version}; convert it to a later one or to complex TIFF"
+            f"this sarkit does not read its SICD version, {version}; "
+            "upgrade sarkit, on Python 3.12 or later, or convert it to complex TIFF"
         )
     data = reader.metadata.xmltree.find("{*}ImageData")
     pixel_type = data.findtext("{*}PixelType")
@@ -69,7 +64,7 @@ def _sicd(reader: Any, sicd: ModuleType) -> Picture:
     return Picture.of(magnitudes, "SICD", radar=True)
 
 
-def _sidd(reader: Any, sidd: ModuleType) -> Picture:
+def _sidd(reader: Any) -> Picture:
     if len(reader.metadata.images) > 1:
         raise several_frames(f"a SIDD file with {len(reader.metadata.images)} products")
     product = reader.metadata.images[0]

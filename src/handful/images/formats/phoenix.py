@@ -20,7 +20,7 @@ _MAX_HEADER_BYTES = 2**16
 def decode(file: BinaryIO, format: str) -> Picture:
     header = _read_header(file)
     rows, columns = _count(header, "NumberOfRows"), _count(header, "NumberOfColumns")
-    check_size(rows, columns)
+    check_size(rows, columns, 1, 4)
     header_bytes = _count(header, "PhoenixHeaderLength")
     native_bytes = _count(header, "native_header_length", default="0")
     # Chips are float32. Clutter scenes, which have a native header, are uint16 with a calibration factor.

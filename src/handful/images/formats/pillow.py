@@ -1,17 +1,19 @@
 """The everyday formats, through Pillow, with other decoders only where Pillow would cut values to 8 bits."""
 
-import io
 import logging
 import os
+import struct
 from dataclasses import replace
 from importlib import import_module
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageMode
 
+from handful.images.formats.imagej import display_table
 from handful.images.limits import DEFLATE_RATIO, check_claim, check_size
 from handful.images.picture import Picture, several_frames, upright
+from handful.images.profiles import from_inks
 
 # imagecodecs logs libpng's remarks about sound files.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -38,16 +40,22 @@ def decode(file: BinaryIO, format: str, *, at_least: int | None = None) -> Pictu
     opener = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
     image: ImageFile.ImageFile = opener(file)
     columns, rows = image.size
-    check_size(rows, columns)
+    is_deep = _may_be_deep(image, format)
+    _check_size(image, is_deep)
     if format in _PIXELS_PER_BYTE:
         check_claim(rows * columns / _PIXELS_PER_BYTE[format], os.fstat(file.fileno()).st_size)
     if format != "TIFF":
         _refuse_frames(image)
 
-    deep = _deep_pixels(image, file, format)
-    if deep is not None:
+    if format == "BMP":
+        image.info["icc_profile"] = _bmp_profile(file)
+    if is_deep:
+        deep = _deep_pixels(image, file, format)
         has_alpha = deep.ndim == 3 and deep.shape[2] in (2, 4)
-        return Picture.of(upright(deep, _orientation(image)), format, alpha="yes" if has_alpha else "no")
+        profile = None if format == "JPEG 2000" else image.info.get("icc_profile")  # its decoder converts
+        return Picture.of(
+            upright(deep, _orientation(image)), format, alpha="yes" if has_alpha else "no", profile=profile
+        )
     if at_least is None:
         return _loaded(image, format)
     image.draft(None, (at_least, at_least))
@@ -57,10 +65,26 @@ def decode(file: BinaryIO, format: str, *, at_least: int | None = None) -> Pictu
 
 def from_pillow(image: Image.Image) -> Picture:
     """Read an image that the caller opened."""
-    check_size(image.height, image.width)
+    _check_size(image)
     if image.format not in ("MPO", "HEIF") and image.tell() == 0:  # a later frame was chosen on purpose
         _refuse_frames(image)
     return _loaded(image, {"MPO": "JPEG", "WEBP": "WebP", None: "array"}.get(image.format, str(image.format)))
+
+
+def _check_size(image: Image.Image, is_deep: bool = False) -> None:
+    mode = ImageMode.getmode(image.mode)
+    bands = max(len(mode.bands), (3 if image.mode == "P" else 1) + image.has_transparency_data)
+    check_size(image.height, image.width, bands, 2 if is_deep else np.dtype(mode.typestr).itemsize)
+
+
+def _bmp_profile(file: BinaryIO) -> bytes | None:
+    """Pillow passes over the profile that a version 5 header points to."""
+    file.seek(14)
+    header_bytes, space, offset, length = struct.unpack("<I52x4s52xII", file.read(120).ljust(120))
+    if header_bytes != 124 or space != b"DEBM":
+        return None
+    file.seek(14 + offset)
+    return file.read(min(length, os.fstat(file.fileno()).st_size))
 
 
 def _refuse_frames(image: Image.Image) -> None:
@@ -83,16 +107,26 @@ def _loaded(image: Image.Image, format: str) -> Picture:
         return Picture.of(
             upright(np.where(grey == image.info["transparency"], 65535, grey), orientation), format
         )
+    tags = getattr(image, "tag_v2", None)
+    if tags and image.mode in ("L", "P"):
+        names = ("ImageDescription", "PhotometricInterpretation", "ColorMap", "BitsPerSample")
+        description, photometric, colormap, bits = (tags.get(ExifTags.Base[name]) for name in names)
+        if (table := display_table(description, photometric, colormap, bits and bits[0])) is not None:
+            stored = np.asarray(image) if image.mode == "P" else ~np.asarray(image)  # Pillow has inverted it
+            return Picture.of(upright(stored, orientation), format, display_table=table)
     plain = _in_plain_mode(image)
     pixels = np.asarray(plain)
     if image.format == "PPM" and plain.mode == "I":
         pixels = pixels.astype(np.uint16)
-    return Picture.of(upright(pixels, orientation), format, alpha="yes" if "A" in plain.mode else "no")
+    profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
+    return Picture.of(
+        upright(pixels, orientation), format, alpha="yes" if "A" in plain.mode else "no", profile=profile
+    )
 
 
 def _in_plain_mode(image: Image.Image) -> Image.Image:
     if image.mode == "CMYK" and image.info.get("icc_profile"):
-        return _from_inks(image)
+        return from_inks(image)
     grey = image.mode in ("1", "L", "LA", "La")
     if image.has_transparency_data:
         mode = "LA" if grey else "RGBA"
@@ -101,35 +135,28 @@ def _in_plain_mode(image: Image.Image) -> Image.Image:
     return image if mode == image.mode else image.convert(mode)
 
 
-def _from_inks(image: Image.Image) -> Image.Image:
-    from PIL import ImageCms
-
-    try:
-        inks = ImageCms.ImageCmsProfile(io.BytesIO(image.info["icc_profile"]))
-        shown = ImageCms.profileToProfile(image, inks, ImageCms.createProfile("sRGB"), outputMode="RGB")
-    except (OSError, ImageCms.PyCMSError):  # often an RGB profile left over from before the conversion
-        shown = None
-    return shown or image.convert("RGB")
-
-
-def _deep_pixels(image: ImageFile.ImageFile, file: BinaryIO, format: str) -> np.ndarray | None:
-    """Decode colour that may have more than 8 bits. Return None for what Pillow reads whole."""
+def _may_be_deep(image: ImageFile.ImageFile, format: str) -> bool:
+    """Whether it may have more bits than Pillow would keep."""
     layout = image.tile[0].args if image.tile else None
-    if (format == "PNG" and layout in ("RGB;16B", "RGBA;16B", "LA;16B")) or (
-        format == "JPEG 2000" and image.mode in ("RGB", "RGBA", "LA", "I;16")
-    ):
+    if format == "PNM":
+        return image.mode == "RGB" and isinstance(layout, tuple) and layout[-1] > 255
+    if format == "JPEG 2000":
+        return image.mode in ("RGB", "RGBA", "LA", "I;16")
+    return format == "PNG" and layout in ("RGB;16B", "RGBA;16B", "LA;16B")
+
+
+def _deep_pixels(image: Any, file: BinaryIO, format: str) -> np.ndarray:
+    file.seek(0)
+    if format != "PNM":
         import imagecodecs
 
-        file.seek(0)
         return np.asarray(
             (imagecodecs.png_decode if format == "PNG" else imagecodecs.jpeg2k_decode)(file.read())
         )
-    if format == "PNM" and image.mode == "RGB" and isinstance(layout, tuple) and layout[-1] > 255:
-        import cv2
+    import cv2
 
-        file.seek(0)
-        pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-        if pixels is None:
-            raise ValueError("not enough image data")
-        return np.asarray(np.rint(pixels[..., ::-1] * (65535 / layout[-1])).clip(0, 65535), np.uint16)
-    return None
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("not enough image data")
+    white = image.tile[0].args[-1]
+    return np.asarray(np.rint(pixels[..., ::-1] * (65535 / white)).clip(0, 65535), np.uint16)

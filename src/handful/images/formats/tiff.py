@@ -9,12 +9,12 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
-from handful.errors import UnreadableImageError
 from handful.images.bands import without
 from handful.images.formats import pillow
 from handful.images.formats.arrays import FEW_BANDS
+from handful.images.formats.imagej import display_table
 from handful.images.limits import DEFLATE_RATIO, check_claim, check_size
-from handful.images.picture import Alpha, Picture, composite, upright
+from handful.images.picture import Picture, composite, several_pages, upright
 
 # tifffile logs what it finds odd; a fault that matters is raised, and reported with the file's name.
 logging.getLogger(tifffile.__name__).addHandler(logging.NullHandler())
@@ -37,23 +37,30 @@ def decode(file: BinaryIO, format: str, *, pages_as_bands: bool = False) -> Pict
         rows, columns = (series.shape[axis] for axis in axes[:2])
         check_size(rows, columns, math.prod(series.shape[axis] for axis in axes[2:]), series.dtype.itemsize)
         _check_data(series, tiff.filehandle.size)
-        if page.photometric not in _PLAIN and not _is_jpeg_colour(page):  # a palette, CMYK or Lab
-            file.seek(0)
+        photometric = page.tags.valueof("PhotometricInterpretation")
+        table = display_table(page.description, photometric, page.colormap, page.bitspersample)
+        if table is None and page.photometric not in _PLAIN and not _is_jpeg_colour(page):
+            file.seek(0)  # a palette, CMYK or Lab
             return pillow.decode(file, format)
         pixels = series.asarray(maxworkers=1).transpose(axes).reshape(rows, columns, -1)
-        pixels = upright(_as_shown(pixels, page), page.tags.valueof("Orientation"))
+        if photometric == PHOTOMETRIC.MINISWHITE and not _can_be_inverted(pixels):
+            table = None
+        pixels = upright(
+            _as_shown(pixels, page) if table is None else pixels, page.tags.valueof("Orientation")
+        )
         if len(series) == 1 and page.extrasamples == (EXTRASAMPLE.ASSOCALPHA,):
-            return Picture.of(composite(pixels, premultiplied=True), format)
+            pixels = composite(pixels, premultiplied=True)
         tagged = len(series) == 1 and page.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
-        alpha: Alpha = "maybe" if tagged else "no"
-        return Picture.of(pixels, format, alpha=alpha)
-
-
-def _stack(count: int) -> UnreadableImageError:
-    return UnreadableImageError(
-        f"it is a stack of {count} pages, not one image; save the pages as separate files, "
-        "or pass --bands all if they are the bands of one image"
-    )
+        # Unless the file names channels, bands that share a page are a colour's parts.
+        channels = "C" in series.axes or (series.axes[axes[0]] == "Y" and len(series) > 1)
+        return Picture.of(
+            pixels,
+            format,
+            alpha="maybe" if tagged else "no",
+            channels=channels,
+            profile=None if channels else page.iccprofile,
+            display_table=table,
+        )
 
 
 def _only_image(tiff: TiffFile) -> TiffPageSeries:
@@ -66,7 +73,7 @@ def _only_image(tiff: TiffFile) -> TiffPageSeries:
     check_claim(next_page + 1, tiff.filehandle.size)
     images = [series for series in tiff.series if not (series.keyframe.is_reduced or series.keyframe.is_mask)]
     if len(images) > 1:
-        raise _stack(sum(len(series) for series in images))
+        raise several_pages(sum(len(series) for series in images))
     return (images or tiff.series)[0]
 
 
@@ -81,7 +88,7 @@ def _rows_columns_bands(series: TiffPageSeries, pages_as_bands: bool) -> list[in
     others = [axis for axis, name in enumerate(names) if name not in "YX"]
     frames = math.prod(shape[axis] for axis in others if names[axis] not in "SC")
     if frames > 1 and not pages_as_bands:
-        raise _stack(frames)
+        raise several_pages(frames)
     return [names.index("Y"), names.index("X"), *others]
 
 
@@ -103,13 +110,17 @@ def _is_jpeg_colour(page: TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
 
 
+def _can_be_inverted(pixels: np.ndarray) -> bool:
+    return pixels.dtype.kind in "bu" and pixels.shape[2] == 1
+
+
 def _as_shown(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
     bits = page.bitspersample
     if "GDAL_NODATA" in page.tags and pixels.dtype.itemsize > 1:
         pixels = without(pixels, pixels == page.nodata)
     # Writers of scientific data often omit the tag, whose default then reads as "white is zero".
     inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
-    if inverted and pixels.dtype.kind in "bu" and pixels.shape[2] == 1:
+    if inverted and _can_be_inverted(pixels):
         pixels = ~pixels if pixels.dtype.kind == "b" else 2**bits - 1 - pixels
     if pixels.dtype == np.uint8 and bits in (2, 4):
         pixels = pixels * np.uint8(255 // (2**bits - 1))
