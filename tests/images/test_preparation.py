@@ -7,6 +7,7 @@ from handful.datasets import Collection, collect, iter_items
 from handful.features.machine import Machine
 from handful.images.geometry import centre_square
 from handful.images.preparation import learn_preparation
+from handful.images.surround import structure_outside
 from handful.model.recipe import Recipe
 from handful.training.pipeline import plan_extraction
 
@@ -117,6 +118,11 @@ def test_clutter_level_and_chip_size_do_not_overrule_the_crop(tmp_path):
     images = [chip(96, seed) for seed in range(5)] + [chip(160, seed) // 2 for seed in range(5)]
     images.append(tmp_path / "missing.png")
     assert learn(images, labels=["a"] * 5 + ["b"] * 6) == learn(images) and learn(images).speckled
+
+
+def test_a_chip_with_nothing_outside_the_crop_counts_as_plain_clutter():
+    plain = np.median([structure_outside(chip(128, seed)[..., None], 64) for seed in range(9)], axis=0)
+    assert structure_outside(chip(64, 0)[..., None], 64) == pytest.approx(plain, abs=0.2)
 
 
 @pytest.mark.parametrize("per_class", [5, 10])

@@ -16,6 +16,7 @@ _RING_WIDTH = 3
 _RING_PIXELS = 200  # a ring's mean needs this many to be steady
 # The gaps between classes, in spots and in rings, that count. MSTAR's clutter reaches 1.5 and 0.4.
 _TELLING = np.array([2.2, 0.7])
+_PLAIN_NOISE = np.array([1.8, 0.2])
 
 
 def structure_outside(image: np.ndarray, side: int) -> np.ndarray:
@@ -26,7 +27,7 @@ def structure_outside(image: np.ndarray, side: int) -> np.ndarray:
     down, across = (np.abs(np.arange(length) - (length - 1) / 2) for length in image.shape[:2])
     outside = np.maximum.outer(down, across) > side / 2
     if not outside.any():
-        return np.zeros(2)
+        return _PLAIN_NOISE  # or a class of small chips would differ by its size alone
     values = cv2.GaussianBlur(image[..., 0].astype(np.float32), (0, 0), BLUR)[outside]
     dips, ground, spots = np.quantile(values, [0.1, 0.5, 0.99])
     rings = (np.hypot.outer(down, across)[outside] // _RING_WIDTH).astype(int)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -105,7 +105,7 @@ def is_available(syntax: str) -> bool:
 
 def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
     # A stream that holds more than the header says then fails, instead of taking the memory.
-    room = bytearray(int(runner.frame_length(unit="pixels")) * runner.pixel_dtype.itemsize)
+    room: Any = bytearray(int(runner.frame_length(unit="pixels")) * runner.pixel_dtype.itemsize)
     if runner.transfer_syntax in uid.JPEG2000TransferSyntaxes:
         pixels = imagecodecs.jpeg2k_decode(data, out=room)
     elif runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from typing import Any, BinaryIO
+from typing import Any
 
 import jbpy
 import numpy as np
@@ -17,7 +17,7 @@ from handful.images.picture import Picture, several_frames
 logging.getLogger("jbpy").addHandler(logging.NullHandler())
 
 
-def decode(file: BinaryIO, format: str) -> Picture:
+def decode(file: Any, format: str) -> Picture:
     segments = jbpy.Jbp().load(file)["ImageSegments"]
     check_claim(sum(segment["Data"].size for segment in segments), os.fstat(file.fileno()).st_size)
     kind = segments[0]["subheader"]["IID1"].value[:4] if segments else None
