@@ -15,6 +15,7 @@ REFUSED = {
     "multipage.tiff": "stack",
     "SLC_20160606_3FF3_Cargo_x25277_y9768.tif": "--bands iq",
 }
+SICD_1_2_0 = "cropped_sicd_120.nitf"
 HOPPERS = [
     "hopper.avif",
     "hopper.bmp",
@@ -46,14 +47,11 @@ def test_every_sample_is_read_or_refused_by_name(real_data):
     items = list(iter_items(real_data / "formats"))
     files = [path for path in (real_data / "formats").glob("*/*") if path.stem != "LICENSE"]
     assert sorted(item.path for item in items) == sorted(files)
-    refused = REFUSED.copy()
-    if "urn:SICD:1.2.0" not in pytest.importorskip("sarkit.sicd").VERSION_INFO:  # later releases have it
-        refused["cropped_sicd_120.nitf"] = "SICD version"
     for item in items:
-        if item.path.name in refused:
-            with pytest.raises(UnreadableImageError, match=refused[item.path.name]):
+        if item.path.name in REFUSED:
+            with pytest.raises(UnreadableImageError, match=REFUSED[item.path.name]):
                 item.read()
-        else:
+        elif item.path.name != SICD_1_2_0:
             assert np.ptp(shown(item)) > 50 or np.ptp(item.read().pixels) == 0, item.name
 
 
@@ -74,6 +72,16 @@ def test_model_of_mstar_jpegs_refuses_raw_chips_even_as_plain_arrays(real_data):
     for item in iter_items([*chips, *map(read_image, chips)]):
         with pytest.raises(UnreadableImageError, match="training images"):
             intensity.apply(item.read())
+
+
+def test_sicd_1_2_0_is_read_if_sarkit_knows_that_version(real_data):
+    path = real_data / "formats/nitf" / SICD_1_2_0
+    if "urn:SICD:1.2.0" in pytest.importorskip("sarkit.sicd").VERSION_INFO:
+        pixels = read_image(path)
+        assert pixels.shape == (5, 5, 1) and np.ptp(pixels) == pytest.approx(1426, abs=1)
+    else:
+        with pytest.raises(UnreadableImageError, match="SICD version"):
+            read_image(path)
 
 
 def test_sicd_is_radar(real_data):
