@@ -1,19 +1,22 @@
 """Where the evidence for an image's class lies, by hiding one part at a time (Zeiler and Fergus, 2014)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from handful.analysis.results import Results
-from handful.features.extraction import compute_features
+from handful.features.extraction import compute_features, working_bytes
 from handful.features.machine import Machine
 from handful.features.registry import SKETCH
 from handful.model import Model
+from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import batched, map_in_threads
 
 IMAGES = 3
 CELLS = 6  # along each side
 BACKBONE_CELLS = 4  # each cell costs a pass through the network
+BATCH_BYTES = 2**24  # of the faded copies that go through the model together
 LEAST_CONTRAST = 8  # in grey levels; an even image has no parts to tell apart
 
 
@@ -45,12 +48,14 @@ def find_evidence(model: Model, image: np.ndarray, label: int, machine: Machine)
     down, across = (_windows(length, cells) for length in image.shape[:2])
 
     def probabilities(parts: list[int]) -> np.ndarray:
+        claim(12 * image.nbytes + working_bytes([image] * len(parts), model.extractor))  # three float copies
         covers = (np.outer(down[part // cells], across[part % cells]) * (part >= 0) for part in parts)
         images = [np.rint(image + cover[..., None] * contrast).astype(np.uint8) for cover in covers]
         return model.probabilities(compute_features(images, model.extractor, machine))
 
-    whole_then_parts = batched(range(-1, cells * cells), cells * cells // 2 + 1)
-    answers = np.vstack(list(map_in_threads(probabilities, whole_then_parts))) + 1e-300
+    together = min(cells * cells // 2 + 1, max(1, BATCH_BYTES // image.nbytes))
+    jobs = (partial(probabilities, parts) for parts in batched(range(-1, cells * cells), together))
+    answers = np.vstack(list(map_in_threads(partial(within_budget, subject="a heat map"), jobs))) + 1e-300
     log_odds = np.log(answers[:, label]) - np.log(np.delete(answers, label, axis=1).sum(axis=1))
     falls = (log_odds[0] - log_odds[1:]).reshape(cells, cells)
     return Evidence(falls, float(answers[0, label]), float(answers[1:, label].min()))

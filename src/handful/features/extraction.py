@@ -3,24 +3,31 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from handful.errors import InputError, UnreadableImageError
 from handful.features.augmentations import IDENTITY, Augmentation
-from handful.features.backbone.embedding import augmented, embed
+from handful.features.backbone.embedding import augmented, embed, pass_bytes
 from handful.features.backbone.runner import cache_key, runner_for
 from handful.features.backbone.weights import Backbone
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
+from handful.features.pixels import merged_bands
 from handful.features.registry import ImageView, backbone_views
 from handful.images import Item
 from handful.images.preparation import Preparation
 from handful.runtime import progress
 from handful.runtime.devices import resolve_device
+from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import batched, map_in_threads
 
 DIGEST_BYTES = 16
+BATCHED_IMAGE_BYTES = 2**21  # a larger prepared image does not wait for the rest of its batch
+VIEW_BYTES_PER_PIXEL = 32  # the scene descriptor's planes, which are the most that a view makes
 
 
 @dataclass(frozen=True)
@@ -52,33 +59,52 @@ def compute_features(
     augmentation: Augmentation = IDENTITY,
 ) -> Features:
     """The features of prepared images, as (n, ...) arrays by key."""
-    images = [np.ascontiguousarray(augmented(image, augmentation)) for image in images]
-    cache = machine.cache
-    digests = [digest_of(image).hex() for image in images] if cache else []
+    return within_budget(lambda: _features(images, extractor, machine, augmentation), "an image's features")
 
-    def cached(key: str, compute: Callable[[list[np.ndarray]], list[Features]]) -> Features:
+
+def working_bytes(images: Sequence[np.ndarray], extractor: Extractor) -> int:
+    """About the most that `compute_features` holds: copies of all the images, and one pass over one."""
+    passes = [pass_bytes(backbone.size) for backbone in extractor.backbones.values()]
+    planes = [VIEW_BYTES_PER_PIXEL * image[..., 0].size for image in images]
+    return 4 * sum(image.nbytes for image in images) + max(passes + planes)
+
+
+def _features(
+    images: Sequence[np.ndarray], extractor: Extractor, machine: Machine, augmentation: Augmentation
+) -> Features:
+    claim(working_bytes(images, extractor))
+    images = [np.ascontiguousarray(augmented(image, augmentation)) for image in images]
+    merged = [merged_bands(image, extractor.most_bands) for image in images]
+    cache = machine.cache
+
+    def cached(
+        key: str, seen: Sequence[np.ndarray], compute: Callable[[list[np.ndarray]], list[Features]]
+    ) -> Features:
+        # Keyed by the pixels that the view sees, so `most_bands` needs no place in the key.
+        digests = [digest_of(image).hex() for image in seen] if cache else []
         found = {
             row: entry for row, digest in enumerate(digests) if cache and (entry := cache.get(key + digest))
         }
         if missing := [row for row in range(len(images)) if row not in found]:
-            for row, entry in zip(missing, compute([images[row] for row in missing]), strict=True):
+            for row, entry in zip(missing, compute([seen[row] for row in missing]), strict=True):
                 if cache:
                     cache.put(key + digests[row], entry)
                 found[row] = entry
         return {name: np.stack([found[row][name] for row in range(len(images))]) for name in found[0]}
 
     def fixed(view: ImageView) -> Features:
+        seen = merged if view.in_triples else images
         if view.cost == "low":
-            return {view.name: np.stack([view(image, extractor.size) for image in images])}
+            return {view.name: np.stack([view(image, extractor.size) for image in seen])}
         key = f"{view.name}-{extractor.size}-v{view.version}-"
-        return cached(key, lambda new: [{view.name: view(image, extractor.size)} for image in new])
+        return cached(key, seen, lambda new: [{view.name: view(image, extractor.size)} for image in new])
 
     def pretrained(role: str, backbone: Backbone) -> Features:
         def compute(new: list[np.ndarray]) -> list[Features]:
             runner = runner_for(backbone, resolve_device(machine.device), machine.local_copy)
             return embed(new, runner, backbone.size)
 
-        by_name = cached(f"{cache_key(backbone)}-", compute)
+        by_name = cached(f"{cache_key(backbone)}-", merged, compute)
         return {view.key(role): by_name[view.name] for view in backbone_views()}
 
     features: Features = {}
@@ -94,27 +120,53 @@ def extract_batch(
     preparation: Preparation,
     extractor: Extractor,
     machine: Machine,
-    augmentation: Augmentation = IDENTITY,
+    augmentations: Sequence[Augmentation] = (),
 ) -> Extracted:
-    rows, images, sizes, formats, unreadable = [], [], [], [], {}
+    """With `augmentations`, each feature is (n, augmentations, ...), and an image is still read only once."""
+
+    def compute(images: list[np.ndarray]) -> Features:
+        if not augmentations:
+            return compute_features(images, extractor, machine)
+        passes = [compute_features(images, extractor, machine, each) for each in augmentations]
+        return {name: np.stack([each[name] for each in passes], axis=1) for name in passes[0]}
+
+    seen: dict[int, _Seen] = {}
+    unreadable = {}
     for row, item in enumerate(items):
         try:
-            picture = preparation.read(item)
-            images.append(preparation.apply(picture))
+            seen[row] = within_budget(partial(_see, item, preparation, compute), item.name)
         except UnreadableImageError as error:
             unreadable[row] = str(error)
-            continue
-        rows.append(row)
-        sizes.append(picture.size)
-        formats.append(picture.format)
+    parts: list[Features] = []
+    contents: list[Any] = [each.content for each in seen.values()]
+    for are_features, run in groupby(contents, lambda content: isinstance(content, dict)):
+        alike = list(run)
+        parts += alike if are_features else [compute(alike)]
     return Extracted(
-        np.array(rows, int),
-        np.frombuffer(b"".join(map(digest_of, images)), np.uint8).reshape(-1, DIGEST_BYTES),
-        np.array(sizes, int).reshape(-1, 2),
-        np.array(formats, object),
-        compute_features(images, extractor, machine, augmentation) if images else {},
+        np.array(list(seen), int),
+        np.frombuffer(b"".join(each.digest for each in seen.values()), np.uint8).reshape(-1, DIGEST_BYTES),
+        np.array([each.size for each in seen.values()], int).reshape(-1, 2),
+        np.array([each.format for each in seen.values()], object),
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {},
         unreadable,
     )
+
+
+class _Seen(NamedTuple):
+    """What is kept of an image once its share of the memory is given back."""
+
+    digest: bytes
+    size: tuple[int, int]
+    format: str
+    content: np.ndarray | Features  # the prepared image or, if that is large, its features
+
+
+def _see(item: Item, preparation: Preparation, compute: Callable[[list[np.ndarray]], Features]) -> _Seen:
+    picture = preparation.read(item)
+    image = preparation.apply(picture)
+    # A copy, since a crop of whole rows is a view that would keep the decoded image alive.
+    content = compute([image]) if image.nbytes > BATCHED_IMAGE_BYTES else image.copy()
+    return _Seen(digest_of(image), picture.size, picture.format, content)
 
 
 def extract(
@@ -123,7 +175,7 @@ def extract(
     extractor: Extractor,
     machine: Machine,
     *,
-    augmentation: Augmentation = IDENTITY,
+    augmentations: Sequence[Augmentation] = (),
     description: str = "Looking at the images",
     needed: bool = True,
 ) -> Extracted:
@@ -133,7 +185,7 @@ def extract(
     unreadable: dict[int, str] = {}
     start = filled = 0
     batches = map_in_threads(
-        lambda batch: extract_batch(batch, preparation, extractor, machine, augmentation),
+        lambda batch: extract_batch(batch, preparation, extractor, machine, augmentations),
         batched(items, machine.batch_size),
     )
     with progress.task(description, len(items)) as advance:

@@ -28,10 +28,14 @@ class Extractor(msgspec.Struct, frozen=True):
     fixed: tuple[str, ...] = ()  # image views, beside those that are always extracted
     size: int | None = None
     backbones: dict[str, Backbone] = msgspec.field(default_factory=dict)  # by role
+    # Views that take three bands at a time see at most this many, each the mean of neighbouring ones.
+    most_bands: int | None = None
 
     def __post_init__(self) -> None:
         if not all(isinstance(VIEWS.get(name), ImageView) for name in self.fixed):
             raise ValueError(f"Not all of {self.fixed} are views of an image.")
+        if self.most_bands is not None and self.most_bands < 1:
+            raise ValueError("At least one band must be seen.")
 
     @classmethod
     def for_view(cls, name: str, size: int | None, preparation: Preparation, machine: Machine) -> "Extractor":
@@ -77,6 +81,7 @@ class Extractor(msgspec.Struct, frozen=True):
                 for role, each in self.backbones.items()
                 if role in roles or (joined and role == MAIN)
             },
+            self.most_bands,
         )
 
     def shown_name(self, key: str) -> str:

@@ -35,3 +35,13 @@ def colour_triples(image: np.ndarray) -> list[np.ndarray]:
     """Split an image into three-band ones for the views that take RGB, so that every band is seen."""
     bands = image.shape[2]
     return [image.take(np.arange(first, first + 3) % bands, axis=2) for first in range(0, bands, 3)]
+
+
+def merged_bands(image: np.ndarray, most: int | None) -> np.ndarray:
+    """Average runs of neighbouring bands, so that at most `most` are left. None leaves them all."""
+    bands = image.shape[2]
+    if most is None or bands <= most:
+        return image
+    edges = np.arange(most + 1) * bands // most
+    sums = np.add.reduceat(image, edges[:-1], axis=2, dtype=np.uint32)
+    return np.asarray(np.rint(sums / np.diff(edges)), np.uint8)

@@ -39,6 +39,7 @@ class ImageView(View):
     function: str  # "module:name" in this package
     size: int | None = None  # the default side of its input
     is_picture: bool = False  # its values are (size, size, bands) pixels
+    in_triples: bool = False  # like a backbone, it makes a pass for every three bands
 
     def __call__(self, image: "ndarray", size: int | None = None) -> "ndarray":
         sizes = () if self.size is None else (size or self.size,)
@@ -135,6 +136,7 @@ _DECLARED = (
         name="scene",
         meaning="Colour, edges and texture",
         function="scene_parts:whole",
+        in_triples=True,
         cost="high",
         standalone=True,
     ),
@@ -142,6 +144,7 @@ _DECLARED = (
         name="scene-315",
         meaning="Colour and edges",
         function="scene_parts:reduced",
+        in_triples=True,
         cost="high",
         standalone=True,
     ),

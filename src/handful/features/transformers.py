@@ -1,5 +1,6 @@
 """Views as scikit-learn transformers, so that a whole pipeline can start from image files."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from handful.datasets import iter_items
 from handful.errors import InputError, UnreadableImageError
 from handful.features import edges
-from handful.features.extraction import extract_all
+from handful.features.extraction import VIEW_BYTES_PER_PIXEL, extract_all
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.registry import VIEWS, ImageView
@@ -19,6 +20,7 @@ from handful.features.scene import scene_descriptor, scene_feature_names
 from handful.images import Item, learn_intensity
 from handful.images.preparation import learn_preparation
 from handful.images.sampling import sample_pictures
+from handful.runtime.memory import claim, within_budget
 from handful.runtime.progress import track
 from handful.runtime.settings import LARGEST_CROP, LARGEST_SIZE, whole_number
 
@@ -185,7 +187,9 @@ class SceneDescriptor(ImageTransformer):
         check_is_fitted(self)
         items = list(iter_items(X))
         in_threads = Parallel(self.n_jobs, require="sharedmem", return_as="generator")
-        described = in_threads(delayed(self._describe)(item) for item in items)
+        described = in_threads(
+            delayed(within_budget)(partial(self._describe, item), item.name) for item in items
+        )
         rows = np.empty((len(items), len(self.get_feature_names_out())), np.float32)
         for index, row in enumerate(track(described, "Describing scenes", len(items))):
             rows[index] = row
@@ -200,6 +204,7 @@ class SceneDescriptor(ImageTransformer):
             image = self.intensity_.apply(item.read(self.bands))
         except UnreadableImageError as error:
             raise UnreadableImageError(f"{item.name}: {error}") from error
+        claim(image.nbytes + VIEW_BYTES_PER_PIXEL * image[..., 0].size)
         return scene_descriptor(
             image,
             reduced=self.reduced,

@@ -1,6 +1,7 @@
 """The largest input that is read. Every check runs on a header, before the memory is taken."""
 
 from handful.errors import UnreadableImageError
+from handful.runtime.memory import claim
 
 MAX_PIXELS = 250_000_000
 MAX_BANDS = 512
@@ -10,8 +11,14 @@ MAX_TABLE_BYTES = 256 * 2**20
 DEFLATE_RATIO = 1032  # no zlib, gzip or zip stream expands further
 
 
-def check_size(rows: int, columns: int, bands: int = 1, value_bytes: int = 1) -> None:
-    """Refuse an image that is empty or past a limit."""
+def check_size(
+    rows: int, columns: int, bands: int | None = None, value_bytes: int = 1, *, at_least: int | None = None
+) -> None:
+    """Refuse an image that is empty or past a limit, and claim the memory to decode and prepare any other.
+
+    Unknown `bands` count as colour. `at_least` is the shorter side that a JPEG's reduced decoding keeps.
+    """
+    bands = 3 if bands is None else bands
     if min(rows, columns, bands) < 1:
         raise UnreadableImageError(f"the image has no pixels ({columns} x {rows}); replace or remove it")
     if rows * columns > MAX_PIXELS:
@@ -26,6 +33,13 @@ def check_size(rows: int, columns: int, bands: int = 1, value_bytes: int = 1) ->
             f"{columns} x {rows} pixels in {bands} bands is past the limit of {MAX_IMAGE_BYTES // 2**30} GiB "
             "an image; reduce it or cut it into tiles"
         )
+    reduction = min(8, max(1, min(rows, columns) // (2 * at_least))) if at_least else 1
+    claim(rows * columns * bands * _working_bytes(value_bytes) // reduction**2)
+
+
+def _working_bytes(value_bytes: int) -> int:
+    """For each value: a decoder's copies of it and, unless it is 8-bit, the floats that map it to 8 bits."""
+    return 4 if value_bytes == 1 else 3 * value_bytes + 12
 
 
 def check_claim(claimed_bytes: float, available_bytes: float) -> None:

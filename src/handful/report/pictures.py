@@ -13,6 +13,7 @@ from handful.features.pixels import colour_triples
 from handful.images import Item
 from handful.images.geometry import resize
 from handful.images.preparation import Preparation
+from handful.runtime.memory import within_budget
 
 _BLANK = np.full((1, 1, 1), 200, np.uint8)
 _LOSSLESS_PIXELS = 48 * 48  # JPEG's blocks would show once the page enlarges an image this small
@@ -30,7 +31,7 @@ def thumbnail(item: Item, preparation: Preparation, side: int = 96) -> str:
 def prepared(item: Item, preparation: Preparation) -> np.ndarray | None:
     """None if the file has gone or broken since it was first read, which is no reason to lose a page."""
     try:
-        return preparation.apply(preparation.read(item))
+        return within_budget(lambda: preparation.apply(preparation.read(item)), item.name)
     except UnreadableImageError:
         return None
 
@@ -39,7 +40,7 @@ def reduced(image: np.ndarray, side: int) -> np.ndarray:
     """A prepared image as RGB, in its own proportions. One of many bands shows its first three."""
     scale = min(1, side / max(image.shape[:2]))
     rows, columns = (max(1, round(length * scale)) for length in image.shape[:2])
-    return np.asarray(colour_triples(resize(image, rows, columns))[0])
+    return np.asarray(colour_triples(resize(image[..., :3], rows, columns))[0])
 
 
 def heat_map(image: np.ndarray, evidence: Evidence, side: int) -> np.ndarray:

@@ -13,14 +13,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import is_dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
+from handful.runtime import memory
 from handful.runtime.settings import whole_number
 
 T = TypeVar("T")
 Result = TypeVar("Result")
 MOST_THREADS = 16
+# A thread reserves about 130 MB for its stack, its malloc arena and BLAS. Threads get a quarter of a cap.
+ADDRESS_SPACE_PER_THREAD = 4 * 130_000_000
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -119,20 +123,42 @@ torch_threads = _TorchPool().held
 
 
 def map_in_threads(function: Callable[[T], Result], values: Iterable[T]) -> Iterator[Result]:
-    """Like `map`, on `thread_count` threads, in order, and reading `values` only a little ahead."""
-    threads = thread_count()
+    """Like `map`, on `thread_count` threads, in order, and reading `values` only a little ahead.
+
+    It uses fewer threads where address space is capped, and reads less far ahead where results are large.
+    """
+    threads = int(max(1, min(thread_count(), memory.free_address_space() / ADDRESS_SPACE_PER_THREAD)))
     with single_threaded_libraries():
         if threads == 1:
             yield from map(function, values)
             return
         pending: deque[Future[Result]] = deque()
-        pool = ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,))  # no pool within a pool
+        abandoned, ahead, largest = threading.Event(), threads, 1
+        pool = ThreadPoolExecutor(threads, initializer=_start_worker, initargs=(abandoned,))
         try:
             for value in values:
                 pending.append(pool.submit(function, value))
-                if len(pending) > 2 * threads:
+                while len(pending) > ahead:
+                    largest = max(largest, _array_bytes(pending[0].result()))
+                    ahead = min(2 * threads, memory.budget_bytes() // (2 * largest))
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(abandoned: threading.Event) -> None:
+    _limit.set(1)  # no pool within a pool
+    memory.abandoned.set(abandoned)
+
+
+def _array_bytes(result: object) -> int:
+    if is_dataclass(result):
+        result = vars(result)
+    if isinstance(result, dict):
+        result = list(result.values())
+    if isinstance(result, list | tuple):
+        return sum(map(_array_bytes, result))
+    return int(getattr(result, "nbytes", 0))

@@ -18,6 +18,7 @@ from handful.runtime.threads import batched, map_in_threads
 
 FAST_SIZE = 112
 RESNET_SIZE = 128
+MOST_BANDS = 15  # five passes of a backbone; `levels` sees every band all the same
 AUGMENTED_IMAGES = 300  # larger sets show their own variety, and each augmentation costs a backbone's pass
 BACKBONE_AUGMENTATION_COUNTS = (1, 2, 4)  # a member learns from each; the labels say which holds
 DERIVED_ROWS = 24_000  # images times augmentations
@@ -33,8 +34,9 @@ def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine)
         and view not in ALWAYS_EXTRACTED
         and not (thrifty and view.cost == "high")
     )
+    most_bands = MOST_BANDS if preparation.intensity.bands > MOST_BANDS else None
     if not recipe.pretrained:
-        return Extractor(fixed)
+        return Extractor(fixed, most_bands=most_bands)
     size = recipe.size or (FAST_SIZE if recipe.effort == "fast" else backbone_size(preparation))
     backbones = {MAIN: find_backbone(machine.backbone or DINOV2, size)}
     if recipe.effort == "best":
@@ -44,7 +46,7 @@ def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine)
         ):
             if (backbone := find_backbone(name, side)) != backbones[MAIN]:
                 backbones[role] = backbone
-    return Extractor(fixed, None, backbones)
+    return Extractor(fixed, None, backbones, most_bands)
 
 
 def extract_augmented(
@@ -67,17 +69,14 @@ def extract_augmented(
     }
     if not extractor.backbones or recipe.effort == "fast":
         return augmented
-    main = Extractor(backbones={MAIN: extractor.backbones[MAIN]})
-    passes = [features]
-    for number, augmentation in enumerate(TOKEN.augmentations[1:], 1):
-        description = f"Augmentation {number}"
-        passes.append(
-            extract(
-                items, preparation, main, machine, augmentation=augmentation, description=description
-            ).features
-        )
+    main = Extractor(backbones={MAIN: extractor.backbones[MAIN]}, most_bands=extractor.most_bands)
+    others = extract(
+        items, preparation, main, machine, augmentations=TOKEN.augmentations[1:], description="Augmenting"
+    ).features
     return augmented | {
-        key: np.stack([each[key] for each in passes], axis=1) for key in keys if look_up(key)[0] == MAIN
+        key: np.concatenate([features[key][:, None], others[key]], axis=1)
+        for key in keys
+        if look_up(key)[0] == MAIN
     }
 
 

@@ -26,3 +26,9 @@ def embed(images: Sequence[np.ndarray], run: Runner, size: int) -> list[dict[str
         for name, values in run(np.stack(triples)).items()
     }
     return [{name: values[row] for name, values in views.items()} for row in range(len(images))]
+
+
+def pass_bytes(size: int) -> int:
+    """About what one pass of a small transformer holds: its activations, and attention among its patches."""
+    patches = (size // 14) ** 2
+    return 100_000 * patches + 48 * patches**2
