@@ -37,6 +37,18 @@ resource.setrlimit(resource.RLIMIT_AS, (used + int(room) * 10**6,) * 2)
 sys.exit(run(["predict", model, large, "--threads", "16"]))
 """
 
+RESIDENT = """
+import re, sys
+from handful.datasets import iter_items
+from handful.images.sampling import sample_pictures
+from handful.runtime.threads import thread_limit
+
+for threads in (1, 16):
+    with thread_limit(threads):
+        sample_pictures(list(iter_items(sys.argv[1:] * threads)), None)
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
 
 def noise(*shape, dtype=np.uint8, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape).astype(dtype)
@@ -62,6 +74,14 @@ def test_a_sound_image_is_never_unreadable_for_want_of_memory(here, digit_model,
     done = subprocess.run(arguments, capture_output=True, text=True)
     assert done.returncode == code and "unreadable" not in done.stdout
     assert (f"not enough memory for {name}" in done.stderr) == bool(code)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the resident size as Linux gives it")
+def test_what_a_thread_frees_does_not_stay_resident(here, monkeypatch):
+    Image.new("RGB", (3000, 3000)).save("large.png", compress_level=1)
+    monkeypatch.setenv("HANDFUL_MEMORY", "120")
+    one, sixteen = map(int, subprocess.check_output([sys.executable, "-c", RESIDENT, "large.png"]).split())
+    assert sixteen - one < 200_000  # kilobytes
 
 
 def test_threads_do_not_multiply_the_memory_of_large_images(here, monkeypatch):

@@ -4,6 +4,7 @@ Work runs in `within_budget`, and calls `claim` as soon as it knows what it need
 work is unwound, and starts again once there is. Nothing waits while it holds a lock or memory.
 """
 
+import ctypes
 import errno
 import functools
 import math
@@ -27,7 +28,12 @@ Result = TypeVar("Result")
 BUDGET_BYTES = 1_400_000_000
 CAP_SHARE = 0.45  # of a cap on memory; the rest is for the libraries, the features and the head
 LEAST_FREE_BYTES = 2**26  # with less than this left, any library may fail for want of memory
+LARGE_SHARE_BYTES = 10**8
 _CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_LIBRARY_TOO_LARGE = (
+    "There is not enough memory to load a library. Raise the cap on address space (ulimit -v): "
+    "PyTorch, which prepares a backbone the first time it is used, reserves about 4 GB."
+)
 
 # Set once nobody wants this thread's results any more, so that Ctrl-C does not wait for a queue of images.
 abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -105,6 +111,8 @@ class _Ledger:
                     self._changed.notify_all()
             yield
         finally:
+            if share.size > LARGE_SHARE_BYTES:
+                _return_freed_memory()
             with self._changed:
                 self._held.discard(share)
                 self._changed.notify_all()
@@ -121,6 +129,12 @@ class _Ledger:
             return False
         taken = sum(other.size for other in others)
         return not taken or taken + size <= share.limit
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread alone, so each would come to hold a large image."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 _ledger = _Ledger()
@@ -152,6 +166,8 @@ def within_budget(work: Callable[[], Result], subject: str) -> Result:
                     raise
                 if not share.alone:
                     share = _Share(share.limit, share.size, alone=True)
+                elif "failed to map segment" in str(_root_cause(error)):  # the loader's words
+                    raise NotEnoughMemoryError(_LIBRARY_TOO_LARGE) from error
                 elif isinstance(_root_cause(error), MemoryError) or not _can_allocate(share.size):
                     raise _not_enough(subject, share.size) from error
                 else:
