@@ -156,6 +156,7 @@ def memory(options, work):
 
 def limit(options, work):
     """The images a second that DINOv2-S would allow if it ran at the rate of one large matrix product."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnx.parser
     import onnxruntime
 

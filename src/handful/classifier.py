@@ -28,6 +28,7 @@ from handful.heads.single_view import SingleViewHead
 from handful.images import Item
 from handful.model import Model
 from handful.model.prediction import Assessment, assess_items
+from handful.model.shift_watch import ShiftWatch
 from handful.model.storage import load_model
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output, save_model
@@ -182,7 +183,13 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each image's `path`, `label`, `confidence`, `status` and `note`, as the command gives them."""
         check_is_fitted(self)
         with thread_limit(self.threads):
-            return list(assess_items(self._model, self._items(X), self._machine()))
+            answers = list(assess_items(self._model, self._items(X), self._machine()))
+        watch = ShiftWatch(self._model)
+        for each in answers:
+            watch.add(each)
+        if message := watch.message():
+            warnings.warn(message, stacklevel=2)
+        return answers
 
     def extract(self, X: Any) -> np.ndarray:
         """For a model with `features`, that view as (images, values): what its encoder takes."""

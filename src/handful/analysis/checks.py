@@ -19,26 +19,31 @@ from handful.training.evaluation import Evaluation
 from handful.training.examples import Examples, duplicates_among
 from handful.training.fit import Training
 from handful.training.pipeline import train
+from handful.trust.doubt import doubtful_rows
 from handful.trust.duplicates import Duplicate, duplicate_sets
 from handful.trust.error import beats_guessing
+from handful.trust.related import groups_per_class, members_of
 from handful.trust.shortcuts import Cues, Shortcut, find_shortcuts
 
 LEAST_CLASS_IMAGES = 5
 LEAST_CLASS_GROUPS = 3
-DOUBTFUL_ODDS = 4  # how many times likelier than the given label another class must be
 
+_CUE_NAMES = {"size": "Image size", "format": "File format"}
 _REMEDIES = {
     "size": "Unless size belongs to the subject, the classes were collected differently, "
     "and the error may be too hopeful.",
     "format": "A model can learn the marks of compression in place of the subject; save all classes alike.",
     "background": "A model can learn the setting in place of the target; "
     "vary the backgrounds, or cut them away with --crop.",
+    "light": "Unless that belongs to the subject, the classes were photographed differently, "
+    "and the error may be too hopeful.",
+    "border": "If a camera's strip, a ruler or a logo lies there, a model can learn it in place of the "
+    "subject; cut it off all the images.",
 }
-_CUE_NAMES = {"size": "Image size", "format": "File format", "background": "The background"}
 
 
 class Finding(msgspec.Struct, frozen=True):
-    kind: str  # unreadable, duplicate, shortcut, doubtful-label or tiny-class
+    kind: str  # unreadable, duplicate, shortcut, tiny-class, doubtful-label or related
     paths: list[str]
     message: str  # names no path, so that a page can show it as it is
 
@@ -118,22 +123,25 @@ def _label_faults(training: Training, machine: Machine) -> list[Finding]:
     )
     return [
         *(_shortcut(shortcut, training) for shortcut in shortcuts),
-        *_tiny_classes(training.examples),
+        *_confounded(training),
+        *_tiny_classes(training.examples, training.labels.groups),
         *_doubtful_labels(training),
+        *_related(training),
     ]
 
 
 def _shortcut(shortcut: Shortcut, training: Training) -> Finding:
     examples, geometry = training.examples, training.model.preparation.geometry
+    cue = _CUE_NAMES.get(shortcut.cue, f"The {shortcut.cue}")
     message = (
-        f"{_CUE_NAMES[shortcut.cue]} alone predicts the class {shortcut.accuracy:.0%} of the time, "
+        f"{cue} alone predicts the class {shortcut.accuracy:.0%} of the time, "
         f"where guessing gets {shortcut.chance:.0%}"
     )
     if shortcut.given_away:
         message += (
             f", and gives away {listed([repr(examples.class_names[at]) for at in shortcut.given_away])}"
         )
-    remedy = _REMEDIES[shortcut.cue]
+    remedy = _REMEDIES[shortcut.kind]
     if shortcut.cue == "size" and geometry.mode == "crop" and examples.extracted.sizes.min() >= geometry.side:
         remedy = f"The crop to {geometry.side} pixels hides size from this model, but not from other tools."
     return Finding(
@@ -141,10 +149,38 @@ def _shortcut(shortcut: Shortcut, training: Training) -> Finding:
     )
 
 
-def _tiny_classes(examples: Examples) -> list[Finding]:
+def _confounded(training: Training) -> list[Finding]:
+    firsts = np.unique(training.examples.classes, return_index=True)[1]
+    return [
+        Finding(
+            "shortcut",
+            [training.examples.items[row].name for row in firsts],
+            f"Going by {each.basis}, most classes were collected apart. A model can learn the occasion in "
+            "place of the subject, and the estimate cannot show it; collect each class on several occasions.",
+        )
+        for each in training.relations.confounded
+    ]
+
+
+def _related(training: Training) -> list[Finding]:
+    findings = []
+    for each in training.relations.used:
+        sets = members_of(each.ids)
+        message = (
+            f"Going by {each.basis}, {sum(map(len, sets)):,} images form {len(sets):,} "
+            f"group{'s' * (len(sets) > 1)} of related ones. Each group is left out together when the error "
+            "is estimated, and unrelated images would teach more."
+        )
+        findings.append(
+            Finding("related", [training.examples.items[row].name for rows in sets for row in rows], message)
+        )
+    return findings
+
+
+def _tiny_classes(examples: Examples, groups: np.ndarray) -> list[Finding]:
     findings = []
     counts = np.bincount(examples.classes)
-    independent = np.bincount(np.unique(np.column_stack([examples.classes, examples.groups]), axis=0)[:, 0])
+    independent = groups_per_class(examples.classes, groups)
     for index in np.lexsort([counts, independent]):
         count, name = counts[index], examples.class_names[index]
         if count < LEAST_CLASS_IMAGES:
@@ -167,7 +203,6 @@ def _doubtful_labels(training: Training) -> list[Finding]:
     if not beats_guessing(training.model.error, len(examples.class_names)):
         return []
     given = held_out[np.arange(len(held_out)), examples.classes]
-    odds = np.where(training.labels.testable, held_out.max(axis=1) / (given + 1e-300), 0)
     return [
         Finding(
             "doubtful-label",
@@ -176,5 +211,5 @@ def _doubtful_labels(training: Training) -> list[Finding]:
             f"{examples.class_names[held_out[row].argmax()]!r} "
             f"({held_out[row].max():.0%} against {given[row]:.0%}).",
         )
-        for row in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds >= DOUBTFUL_ODDS)]
+        for row in doubtful_rows(held_out, training.labels)
     ]

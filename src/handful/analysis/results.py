@@ -38,17 +38,27 @@ class Results:
     truth: np.ndarray  # indices into the model's classes; -1 for a class that it does not know
     probabilities: np.ndarray
     tested: np.ndarray  # whether the image's answer is part of `error`
+    groups: np.ndarray
     error: ErrorEstimate
 
     @classmethod
     def of_training(cls, training: Training) -> "Results":
         model, labels = training.model, training.labels
-        tested = labels.testable & (model.error.estimate is not None)
-        return cls(model, training.examples, labels.classes, training.held_out, tested, model.error)
+        return cls(
+            model,
+            training.examples,
+            labels.classes,
+            training.held_out,
+            training.tested,
+            labels.groups,
+            model.error,
+        )
 
     @classmethod
     def of_evaluation(cls, test: Evaluation) -> "Results":
-        return cls(test.model, test.examples, test.truth, test.probabilities, test.counted, test.error)
+        return cls(
+            test.model, test.examples, test.truth, test.probabilities, test.counted, test.groups, test.error
+        )
 
     @cached_property
     def answers(self) -> np.ndarray:
@@ -82,7 +92,7 @@ class Results:
     def labels_of(self, rows: np.ndarray) -> Labels:
         """Labels and folds for some rows, with their classes numbered afresh."""
         classes = np.unique(self.truth[rows], return_inverse=True)[1]
-        return Labels.with_folds(classes, self.examples.groups[rows], self.model.recipe.seed)
+        return Labels.with_folds(classes, self.groups[rows], self.model.recipe.seed)
 
     def sample(self, rows: np.ndarray, most: int) -> np.ndarray:
         """At most so many of `rows`, spread evenly over the classes."""
@@ -99,7 +109,7 @@ class Results:
         if not len(rows):
             return ClassResult(label, int((self.truth == label).sum()), 0, ErrorEstimate(), None)
         wrong = self.wrong[rows]
-        error = balanced_error(wrong, self.truth[rows], self.examples.groups[rows])
+        error = balanced_error(wrong, self.truth[rows], self.groups[rows])
         taken_for = int(np.bincount(self.answers[rows[wrong]]).argmax()) if wrong.any() else None
         return ClassResult(label, len(rows), int(wrong.sum()), error, taken_for)
 

@@ -123,7 +123,7 @@ def _pick(
     if model is None:
         gram, doubt = similarity_without_labels(features, extractor), np.ones(len(rows))
     else:
-        probabilities, novelty = model.scores(features)
+        probabilities, novelty, _ = model.scores(features)
         gram, doubt = Similarity.of(model, features, rows).gram, doubt_of(probabilities, novelty)
 
     for row, at_random in choose(gram, doubt, candidates, count, seed, covered):

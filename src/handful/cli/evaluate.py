@@ -20,6 +20,8 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE.html", help="Default: NAME.evaluation.html, beside the model."),
     ] = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     backbone: options.BackboneCopy = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -33,7 +35,9 @@ def evaluate(
     from handful.trust.error import verdict
 
     model, machine = open_model(model_file, backbone, device, cache)
-    collection = collect(data, split="test")
+    collection = collect(
+        data, split="test", label_column=label_column, group_column=group_column, classes=model.classes
+    )
     if report is not None:
         check_output(report, inputs=[model_file, *collection.files], suffixes=(".html", ".htm"))
     page = report or _default_report(model_file)
@@ -43,7 +47,7 @@ def evaluate(
     )
 
     tell_unreadable(result.examples.unreadable)
-    for note in result.notes:
+    for note in (*(table.describe() for table in collection.tables), *result.notes):
         tell(note)
     classes = result.class_errors()
     sentence = verdict(result.error, len(model.classes), measured=True)

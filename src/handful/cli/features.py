@@ -8,6 +8,7 @@ import typer
 
 from handful.cli import options
 from handful.cli.console import tell, tell_unreadable
+from handful.errors import MissingPartError
 from handful.features.registry import standalone_views
 from handful.outputs.guard import check_output
 from handful.runtime import progress
@@ -22,6 +23,7 @@ def features(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.csv|FILE.npz", help="Where to write.")
     ],
+    label_column: options.LabelColumn = None,
     backbone: options.Backbone = None,
     crop: options.Crop = None,
     size: options.Size = None,
@@ -38,7 +40,10 @@ def features(
     from handful.features.machine import Machine
     from handful.outputs.features import Row, view_rows, write_features
 
-    collection = collect(data, split="train")
+    try:
+        collection = collect(data, split="train", label_column=label_column)
+    except MissingPartError:  # nothing is learned from the labels here, so test images will do
+        collection = collect(data, split="test", label_column=label_column)
     check_output(output, inputs=collection.files, suffixes=(".csv", ".npz"))
     results = view_rows(collection, recipe, Machine.of(device, backbone, cache), scheduler)
     unreadable: list[tuple[str, str]] = []

@@ -46,9 +46,10 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Label new images: one row each of path, label, confidence, status and note."""
-    from handful.datasets import iter_items
+    from handful.datasets import iter_items, passed_over_note
     from handful.features.extraction import nothing_readable
     from handful.model.prediction import assess_items
+    from handful.model.shift_watch import ShiftWatch
     from handful.outputs import results
     from handful.outputs.sorting import open_sorter
     from handful.runtime.files import file_digest
@@ -62,6 +63,8 @@ def predict(
     sorter = None if sort_into is None else open_sorter(sort_into, model, digest, inputs)
     assess = partial(assess_items, model, machine=machine, scheduler=scheduler)
     statuses: Counter[str] = Counter()
+    passed_over: list[str] = []
+    watch = ShiftWatch(model)
 
     def followed(answered: Iterator["Answered"]) -> Iterator["Assessment"]:
         """Every image of the run passes here, whether its answer is new or resumed."""
@@ -69,6 +72,7 @@ def predict(
             answered = tracked(answered, "Predicting", inputs)
         for item, answer in answered:
             statuses[answer.status] += 1
+            watch.add(answer)
             yield answer
             if (label := results.label_of(answer, model.classes)) is None:
                 tell(f"Could not read {answer.path}: {answer.note}.")
@@ -78,15 +82,20 @@ def predict(
             raise nothing_readable()
 
     if output is None:
-        items, asked = tee(iter_items(inputs))
+        items, asked = tee(iter_items(inputs, passed_over))
         results.write_results(None, followed(zip(items, assess(asked), strict=True)), model.classes)
     else:
         with results.journalled_results(output, model.classes, digest) as journal:
             results.check_start(journal, output, iter_items(inputs), resume)
-            for _ in followed(journal.answer(iter_items(inputs), assess, machine.batch_size, resume)):
+            items = iter_items(inputs, passed_over)
+            for _ in followed(journal.answer(items, assess, machine.batch_size, resume)):
                 pass
         if resume:
             tell(f"Rows taken from the earlier run: {journal.reused:,}.")
+    if passed_over:
+        tell(passed_over_note(passed_over))
+    if shift := watch.message():
+        tell(shift)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     tell(f"{counts}.{f' Wrote {output}.' if output else ''}")
 

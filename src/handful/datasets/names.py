@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -11,10 +12,14 @@ import numpy as np
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
 _NUMBER = re.compile(r"-?[0-9]{1,40}([.,][0-9]+)?(e[+-][0-9]{2})?")
 _NO_LABEL = re.compile(r"nolabels?|(un|not)(labell?ed|tagged|annotated|sorted)|tolabel")
+# Where `predict --sort-into` puts the images that a person has yet to look at, by their status.
+REVIEW_FOLDERS = {"unsure": "_unsure", "unfamiliar": "_unfamiliar"}
 
 
 def tidy(name: str) -> str:
     """Return `name` in composed Unicode form, without stray spaces."""
+    with suppress(UnicodeError):  # an ASCII locale leaves a folder's UTF-8 name undecoded
+        name = name.encode(errors="surrogateescape").decode()
     text = name.encode(errors="backslashreplace").decode()  # a folder's name need not be valid UTF-8
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
@@ -61,7 +66,7 @@ def bare(name: str) -> str:
 
 def means_no_label(name: str) -> bool:
     """Is this what tools and people call the images that are still to be labelled?"""
-    return bool(_NO_LABEL.fullmatch(bare(name)))
+    return name in REVIEW_FOLDERS.values() or bool(_NO_LABEL.fullmatch(bare(name)))
 
 
 def is_number(text: str) -> bool:

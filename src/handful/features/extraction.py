@@ -19,6 +19,7 @@ from handful.features.machine import Machine
 from handful.features.pixels import merged_bands
 from handful.features.registry import ImageView, backbone_views
 from handful.images import Item
+from handful.images.capture import Capture
 from handful.images.preparation import Preparation
 from handful.runtime import progress
 from handful.runtime.devices import resolve_device
@@ -38,8 +39,16 @@ class Extracted:
     digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
     sizes: np.ndarray  # (n, 2), the rows and columns of the stored image
     formats: np.ndarray
+    captures: list[Capture]
     features: Features
     unreadable: dict[int, str]
+
+    def take(self, rows: np.ndarray) -> "Extracted":
+        places, digests, sizes, formats = (
+            each[rows] for each in (self.rows, self.digests, self.sizes, self.formats)
+        )
+        features = {key: values[rows] for key, values in self.features.items()}
+        return Extracted(places, digests, sizes, formats, [self.captures[row] for row in rows], features, {})
 
     def left_out(self, items: Sequence[Item]) -> list[tuple[str, str]]:
         """The name and the cause of each of `items` that could not be read."""
@@ -147,6 +156,7 @@ def extract_batch(
         np.frombuffer(b"".join(each.digest for each in seen.values()), np.uint8).reshape(-1, DIGEST_BYTES),
         np.array([each.size for each in seen.values()], int).reshape(-1, 2),
         np.array([each.format for each in seen.values()], object),
+        [each.capture for each in seen.values()],
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {},
         unreadable,
     )
@@ -158,6 +168,7 @@ class _Seen(NamedTuple):
     digest: bytes
     size: tuple[int, int]
     format: str
+    capture: Capture
     content: np.ndarray | Features  # the prepared image or, if that is large, its features
 
 
@@ -166,7 +177,7 @@ def _see(item: Item, preparation: Preparation, compute: Callable[[list[np.ndarra
     image = preparation.apply(picture)
     # A copy, since a crop of whole rows is a view that would keep the decoded image alive.
     content = compute([image]) if image.nbytes > BATCHED_IMAGE_BYTES else image.copy()
-    return _Seen(digest_of(image), picture.size, picture.format, content)
+    return _Seen(digest_of(image), picture.size, picture.format, picture.capture, content)
 
 
 def extract(
@@ -207,7 +218,9 @@ def extract(
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("rows", "digests", "sizes", "formats")
     )
-    return Extracted(rows, digests, sizes, formats, {k: v[:filled] for k, v in features.items()}, unreadable)
+    captures = [capture for part in parts for capture in part.captures]
+    features = {key: values[:filled] for key, values in features.items()}
+    return Extracted(rows, digests, sizes, formats, captures, features, unreadable)
 
 
 def extract_all(

@@ -8,6 +8,8 @@ import numpy as np
 
 from handful.heads.kernels import Kernel
 
+SAME_IMAGE = (0.85, 0.95)  # the kernel values between which an image comes to count as one of the pool
+
 
 class KernelTerm(msgspec.Struct, frozen=True, dict=True):
     """One view's part of the class scores: its kernel to the `centres`, times their `dual_coef`."""
@@ -25,14 +27,15 @@ class KernelTerm(msgspec.Struct, frozen=True, dict=True):
     def _centres(self) -> np.ndarray:
         return self.centres.astype(np.float32)
 
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        to_centres = self.kernel(self.kernel.directions(rows), self._centres)
-        return np.asarray(to_centres.astype(np.float64) @ self.dual_coef)
+    def to_centres(self, rows: np.ndarray) -> np.ndarray:
+        return self.kernel(self.kernel.directions(rows), self._centres).astype(np.float64)
 
 
 class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
     terms: dict[str, KernelTerm]
     bias: np.ndarray  # (classes,), makes up for what small classes still lose to large ones
+    # (pool, classes) What each unlabelled image's guess adds to its own logits. They are the first centres.
+    own_votes: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if any(term.dual_coef.shape[1:] != self.bias.shape for term in self.terms.values()):
@@ -48,4 +51,13 @@ class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
 
     def scores(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
         """Logits of shape (n, classes), from an (n, values) matrix for each of `views`."""
-        return np.asarray(sum(term.scores(views[name]) for name, term in self.terms.items()) + self.bias)
+        kernels = [term.to_centres(views[name]) for name, term in self.terms.items()]
+        logits = self.bias + sum(
+            each @ term.dual_coef for each, term in zip(kernels, self.terms.values(), strict=True)
+        )
+        if self.own_votes is None:
+            return np.asarray(logits)
+        # An image of the pool, also when saved again, must not vouch for itself.
+        to_pool = np.mean([each[:, : len(self.own_votes)] for each in kernels], axis=0)
+        is_itself = np.interp(to_pool.max(axis=1), SAME_IMAGE, (0, 1))
+        return np.asarray(logits - is_itself[:, None] * self.own_votes[to_pool.argmax(axis=1)])

@@ -41,10 +41,11 @@ def fit_fusion(families: Iterable[Family], labels: Labels, seed: int = 0, device
     stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels)
     weights = stack[:-1]
     dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
+    own_votes = None
     if members[0].pool:
-        dual_coef, gain = _with_pool(members, weights, fold_weights, labels, device)
+        dual_coef, own_votes, gain = _with_pool(members, weights, fold_weights, labels, device)
         held_out += gain
-    head = FusionHead(_terms(members, weights, dual_coef), stack[-1] * rarity)
+    head = FusionHead(_terms(members, weights, dual_coef), stack[-1] * rarity, own_votes)
     return Fusion(head, held_out, _shares(members, weights))
 
 
@@ -54,8 +55,8 @@ def _with_pool(
     fold_weights: Sequence[np.ndarray],
     labels: Labels,
     device: str,
-) -> tuple[dict[int, np.ndarray], np.ndarray]:
-    """The members' dual_coef with the pool, and what it adds to each held-out image's logits.
+) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
+    """The members' dual_coef with the pool, its own votes, and what it adds to held-out logits.
 
     The pool is labelled afresh for each fold, or it would hand the fold's labels back to it.
     """
@@ -80,7 +81,8 @@ def _with_pool(
                 systems[index].held_out(guessed, rows) - members[index].held_out[rows]
             )
     active, guessed = guess(weights, np.zeros(0, int))
-    return {index: systems[index].dual_coef(guessed) for index in active}, gain
+    own_votes = np.sum([weights[index] * systems[index].own_votes(guessed) for index in active], axis=0)
+    return {index: systems[index].dual_coef(guessed) for index in active}, own_votes, gain
 
 
 def _terms(

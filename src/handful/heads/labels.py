@@ -74,7 +74,11 @@ class Labels:
     @cached_property
     def weights(self) -> np.ndarray:
         """(n,) Equal in sum for every testable class, and summing to the effective number of images."""
-        weights = self.testable / self.counts[self.classes]
+        return self.weights_among(self.testable)
+
+    def weights_among(self, used: np.ndarray) -> np.ndarray:
+        """`weights`, for the images of the mask `used` alone."""
+        weights = used / np.maximum(np.bincount(self.classes, used, self.class_count)[self.classes], 1)
         return np.asarray(weights * weights.sum() / max(np.square(weights).sum(), 1e-12))
 
     def sample(self, images: int, least_per_class: int = 1) -> np.ndarray:

@@ -37,6 +37,11 @@ class PoolSystem:
     def dual_coef(self, guessed: np.ndarray) -> np.ndarray:
         return np.asarray(self.precision @ np.vstack([guessed, self.given]))
 
+    def own_votes(self, guessed: np.ndarray) -> np.ndarray:
+        """(pool, classes) Each unlabelled image's scores, less those it would get if left out."""
+        leverage = 1 / self.precision.diagonal()[: self.pool] - POOL_RIDGE
+        return np.asarray(leverage[:, None] * self.dual_coef(guessed)[: self.pool])
+
     def rows_of(self, images: np.ndarray) -> np.ndarray:
         return np.asarray(self.pool + augmented_rows(images, self.images, self.augmentations))
 

@@ -245,7 +245,8 @@ def _filled(pixels: np.ndarray) -> np.ndarray:
 
 def _to_8_bit(pixels: np.ndarray, black: np.ndarray, white: np.ndarray, exponent: float) -> np.ndarray:
     mapped = np.empty((*pixels.shape[:2], max(pixels.shape[2], len(black))), np.uint8)
-    for start in range(0, len(pixels), 256):  # in strips, to keep the float copies small
-        share = ((pixels[start : start + 256] - black) / (white - black)).clip(0, 1)
-        mapped[start : start + 256] = np.rint(255 * share**exponent)
+    rows = max(1, 2**17 // mapped[0].size)
+    for start in range(0, len(pixels), rows):  # in strips, to keep the float copies small
+        share = ((pixels[start : start + rows] - black) / (white - black)).clip(0, 1)
+        mapped[start : start + rows] = np.rint(255 * share**exponent)
     return mapped

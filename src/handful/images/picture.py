@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from handful.errors import UnreadableImageError
+from handful.images.capture import UNKNOWN, Capture
 
 # What the last band is. TIFF writers tag a fourth band as alpha unasked, so that tag is only a "maybe".
 Alpha = Literal["no", "yes", "maybe"]
@@ -23,6 +24,7 @@ class Picture:
     channels: bool = False  # the bands were recorded one by one, as stains are, and are not a colour's parts
     profile: bytes | None = None  # the ICC profile, until an `Item` has converted the colours
     display_table: np.ndarray | None = None  # how ImageJ shows each value; it is no part of the values
+    capture: Capture = UNKNOWN
 
     @classmethod
     def of(cls, pixels: np.ndarray, format: str, **facts: Any) -> "Picture":

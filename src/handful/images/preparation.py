@@ -17,6 +17,7 @@ from handful.images.geometry import (
 )
 from handful.images.sampling import sample_pictures
 from handful.images.surround import classes_differ, structure_outside
+from handful.runtime.memory import within_budget
 from handful.runtime.threads import map_in_threads
 
 _ROOT = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
@@ -103,7 +104,10 @@ def _cuts_evidence(
 ) -> bool:
     def measure(item: Item) -> np.ndarray | None:
         try:
-            return structure_outside(_rooted(intensity.apply(item.read(bands)), intensity), side)
+            return within_budget(
+                lambda: structure_outside(_rooted(intensity.apply(item.read(bands)), intensity), side),
+                item.name,
+            )
         except UnreadableImageError:  # named later, when every image is read
             return None
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.features.extractor import Extractor, Features, view_values
-from handful.features.registry import look_up
+from handful.features.registry import TINT, look_up
 from handful.heads.fusion_head import FusionHead
 from handful.heads.single_view import SingleViewHead
 from handful.images.preparation import Preparation
@@ -15,6 +15,7 @@ from handful.model.recipe import Recipe
 from handful.trust.calibration import Calibration
 from handful.trust.error import ErrorEstimate
 from handful.trust.novelty import Novelty
+from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
 Head = FusionHead | SingleViewHead
 LabelValue = str | bool | int | float
@@ -23,6 +24,7 @@ LabelValue = str | bool | int | float
 class Scores(NamedTuple):
     probabilities: np.ndarray  # (n, classes)
     novelty: np.ndarray  # (n,); above 1, an image is unfamiliar
+    shift: np.ndarray  # (n, signs), for a `ShiftTest`
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -35,6 +37,7 @@ class Model(msgspec.Struct, frozen=True):
     head: Head
     calibration: Calibration
     novelty: Novelty
+    shift: ShiftReference | None  # None in a model of format 1
     error: ErrorEstimate
     shares: dict[str, float]  # how much each of the head's views counted, the largest first
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
@@ -61,9 +64,11 @@ class Model(msgspec.Struct, frozen=True):
         return self.calibration.probabilities(self.logits(features))
 
     def scores(self, features: Features) -> Scores:
-        logits = self.logits(features)
-        novelty = self.novelty.scores(_matrices(self.novelty.views, features), logits)
-        return Scores(self.calibration.probabilities(logits), novelty)
+        views = _matrices({*self.head.views, *self.novelty.views}, features)
+        logits = self.head.scores(views)
+        signs = self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
+        shift = self.shift.excess(signs, logits.argmax(axis=1)) if self.shift else np.zeros((len(logits), 0))
+        return Scores(self.calibration.probabilities(logits), self.novelty.scores(signs), shift)
 
     def trained_on(self, digests: np.ndarray) -> np.ndarray:
         """(n,) Whether each image's prepared pixels are those of a training image."""
@@ -72,7 +77,7 @@ class Model(msgspec.Struct, frozen=True):
 
     def resemble_training(self, features: Features) -> np.ndarray:
         """(n,) Whether each image looks like a training image that was saved again."""
-        return self.novelty.are_duplicates(_matrices(self.novelty.views, features))
+        return self.novelty.are_duplicates(_matrices(self.novelty.references, features))
 
 
 def _matrices(keys: Iterable[str], features: Features) -> Features:

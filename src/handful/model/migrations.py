@@ -23,8 +23,21 @@ def _from_format_1(model: Description) -> None:
             model["shares"], list(fusion["terms"]), model["extractor"]["backbones"]
         )
     model["calibration"]["temperature"] = 1 / model["calibration"].pop("factor")
-    model["novelty"] = model.pop("familiarity")
+    model["novelty"], model["shift"] = _novelty_from(model.pop("familiarity")), None
     model["preparation"]["legacy_reading"] = True
+
+
+def _novelty_from(familiarity: Description) -> Description:
+    """Format 1 had one detector, of the distance and, where it could be learned, the weakness."""
+    weights = {name: weight for name, weight in (("distance", 1.0), ("weakness", 0.6)) if familiarity[name]}
+    return {
+        "references": familiarity["views"],
+        "subspaces": {},
+        "residual_weights": {},
+        "templates": None,
+        "usual": {name: familiarity[name] for name in weights},
+        "detectors": [{"weights": weights, "limit": familiarity["limit"]}],
+    }
 
 
 def _shares_by_key(shown: dict[str, float], keys: list[str], backbones: Description) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Applies a model to a stream of images, here or on a cluster."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,7 @@ class Assessment:
     status: Status
     note: str
     probabilities: np.ndarray | None
+    shift_signs: tuple[float, ...] = field(default=(), repr=False)  # for a `ShiftWatch`
 
 
 def assess_items(
@@ -71,14 +72,14 @@ def _answers(model: Model, machine: Machine, items: list[Item]) -> list[Assessme
         for row, cause in extracted.unreadable.items()
     }
     if len(extracted.rows):
-        for row, probabilities, novelty in zip(
-            extracted.rows, *model.scores(extracted.features), strict=True
-        ):
-            answers[row] = answer(model, items[row].name, probabilities, novelty)
+        for row, *scores in zip(extracted.rows, *model.scores(extracted.features), strict=True):
+            answers[row] = answer(model, items[row].name, *scores)
     return [answers[row] for row in range(len(items))]
 
 
-def answer(model: Model, name: str, probabilities: np.ndarray, novelty: float) -> Assessment:
+def answer(
+    model: Model, name: str, probabilities: np.ndarray, novelty: float, shift: np.ndarray
+) -> Assessment:
     if not np.isfinite([*probabilities, novelty]).all():
         raise HandfulError(
             f"The model's scores for {name} are not finite. It may have learned from damaged features: "
@@ -92,4 +93,6 @@ def answer(model: Model, name: str, probabilities: np.ndarray, novelty: float) -
         status, note = "unfamiliar", "unlike the training images"
     elif confidence < model.calibration.unsure_below:
         status, note = "unsure", f"could be {model.classes[second]} ({probabilities[second]:.0%})"
-    return Assessment(name, model.values[best], confidence, status, note, probabilities)
+    return Assessment(
+        name, model.values[best], confidence, status, note, probabilities, tuple(shift.tolist())
+    )

@@ -24,6 +24,7 @@ from handful.runtime.threads import single_threaded_libraries
 from handful.training.evaluation import Evaluation
 from handful.training.fit import Training
 from handful.trust.error import beats_guessing, verdict
+from handful.trust.related import members_of
 
 FIT_PAGE = "fit.html"
 EVALUATION_PAGE = "evaluation.html"
@@ -117,9 +118,10 @@ def _write(
             picture=cache(lambda row: thumbnail(examples.items[row], model.preparation, THUMBNAIL_SIDE)),
             file_name=lambda row: names[examples.items[row].name],
             mistakes=mistakes,
+            groups=members_of(results.groups),
             doubts=doubts[:MOST_DOUBTS],
             doubt_count=len(doubts),
-            nearest=lambda row: similarity.nearest(row, examples.groups, NEIGHBOURS),
+            nearest=lambda row: similarity.nearest(row, results.groups, NEIGHBOURS),
             compared_count=len(similarity.rows),
             dots=[Dot(int(row), *point) for row, point in zip(mapped, points, strict=False)],
             views=described(model),

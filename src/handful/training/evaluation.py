@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handful.datasets import Collection
+from handful.datasets import Collection, Origin
 from handful.datasets.names import match_classes
 from handful.errors import InputError
 from handful.features.machine import Machine
@@ -12,8 +12,10 @@ from handful.model import Model
 from handful.model.prediction import Assessment, answer
 from handful.runtime.text import listed
 from handful.runtime.threads import batched, single_threaded_libraries
+from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, labelled_rows, read_examples
 from handful.trust.error import ErrorEstimate, balanced_error
+from handful.trust.related import relate
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Evaluation:
     probabilities: np.ndarray
     trained_on: np.ndarray  # whether the image was also a training image, perhaps saved another way
     counted: np.ndarray  # whether the image is part of `error`
+    groups: np.ndarray  # related images count as one in the interval
     error: ErrorEstimate
     notes: list[str]
 
@@ -64,19 +67,32 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
         answers += [answer(model, examples.items[row].name, *scores) for row, *scores in scored]
     probabilities = np.array([each.probabilities for each in answers])
 
-    new = (truth >= 0) & ~trained_on
-    counted = new if new.any() else truth >= 0
+    guessed = examples.origins == Origin.GUESS
+    usable = (truth >= 0) & ~guessed
+    if not usable.any():
+        raise InputError(
+            "These labels are a model's own guesses, which are no test. Label some images drawn at random."
+        )
+    new = usable & ~trained_on
+    counted = new if new.any() else usable
+    groups = relate(examples.classes, examples.groups, gather_evidence(examples)).groups
     wrong = probabilities.argmax(axis=1) != truth
-    error = balanced_error(wrong[counted], truth[counted], examples.groups[counted])
+    error = balanced_error(wrong[counted], truth[counted], groups[counted])
 
     notes = list(collection.notes)
     if not new.any():
         notes.append("All of these images were also trained on, so the error says nothing about new images.")
     elif trained_on.any():
         notes.append(f"Images that were also trained on are left out of the error: {trained_on.sum()}.")
+    if guessed.any():
+        notes.append(f"Labels that are a model's own guesses are left out of the error: {guessed.sum():,}.")
+    if chosen := np.count_nonzero(counted & (examples.origins == Origin.CHOSEN)):
+        notes.append(f"Of these images, {chosen:,} were chosen for being hard, so new ones will fare better.")
     if unknown := [name for name, place in zip(examples.class_names, places, strict=True) if place < 0]:
         names = listed(unknown, 10, quoted=True)
         notes.append(f"The model has no class {names}; images left out: {(truth < 0).sum()}.")
     if untested := [name for index, name in enumerate(model.classes) if index not in truth[counted]]:
         notes.append(f"No image tests the class {listed(untested, 10, quoted=True)}.")
-    return Evaluation(model, examples, truth, answers, probabilities, trained_on, counted, error, notes)
+    return Evaluation(
+        model, examples, truth, answers, probabilities, trained_on, counted, groups, error, notes
+    )

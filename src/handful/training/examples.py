@@ -1,11 +1,9 @@
 """The labelled images of a collection once they have been read: their classes, groups and features."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from handful.datasets import Collection, Origin
 from handful.errors import InputError
@@ -17,6 +15,7 @@ from handful.images import Item
 from handful.images.preparation import Preparation
 from handful.model.fitted import LabelValue
 from handful.trust.duplicates import Duplicate, find_duplicates
+from handful.trust.related import joined, linked
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,28 @@ class Examples:
     class_names: tuple[str, ...]
     classes: np.ndarray  # indices into `class_names`
     groups: np.ndarray  # the user's groups, joined wherever images repeat one another
+    groups_given: bool
     origins: np.ndarray  # values of `Origin`
     columns: list[dict[str, str]]  # a label table's other cells
     extracted: Extracted
     duplicates: list[Duplicate]
     unreadable: list[tuple[str, str]]  # the name and the cause of each image left out
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        """Some of the images, with their classes numbered afresh, and without the findings."""
+        present, classes = np.unique(self.classes[rows], return_inverse=True)
+        return replace(
+            self,
+            items=[self.items[row] for row in rows],
+            class_names=tuple(self.class_names[index] for index in present),
+            classes=classes,
+            groups=self.groups[rows],
+            origins=self.origins[rows],
+            columns=[self.columns[row] for row in rows],
+            extracted=self.extracted.take(rows),
+            duplicates=[],
+            unreadable=[],
+        )
 
 
 def labelled_rows(collection: Collection) -> list[int]:
@@ -72,7 +88,8 @@ def read_examples(
         [collection.items[row] for row in rows],
         names,
         np.array([index[label] for label in labels]),
-        _joined_groups([collection.groups[row] for row in rows], duplicates),
+        joined(numbered(collection.groups[row] for row in rows), linked(len(rows), duplicates)),
+        any(collection.groups),
         np.array([collection.origins[row] or Origin.RANDOM for row in rows]),
         [collection.columns[row] for row in rows],
         extracted,
@@ -86,11 +103,9 @@ def duplicates_among(extracted: Extracted, labels: Sequence[object] | None = Non
     return find_duplicates(extracted.digests, features[SKETCH.name], features[TINT.name], labels)
 
 
-def _joined_groups(groups: Sequence[str | None], duplicates: Sequence[Duplicate]) -> np.ndarray:
-    firsts: dict[str, int] = {}
-    links = [
-        (row, row if group is None else firsts.setdefault(group, row)) for row, group in enumerate(groups)
-    ]
-    links += [(pair.first, pair.second) for pair in duplicates]
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(groups),) * 2)
-    return np.asarray(connected_components(graph, directed=False)[1])
+def numbered(values: Iterable[Hashable]) -> np.ndarray:
+    """One number for equal values, and one of its own for each None."""
+    firsts: dict[Hashable, int] = {}
+    return np.array(
+        [row if value is None else firsts.setdefault(value, row) for row, value in enumerate(values)]
+    )

@@ -1,42 +1,20 @@
 """From features in memory to a model and its held-out answers. No file is touched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from handful.datasets import Origin
-from handful.features.extractor import Extractor, Features, view_values
-from handful.features.registry import COLOUR, DEEP_MEAN, EDGES, MIDDLE_MEAN, TEXTURE, TOKEN
-from handful.heads.fusion_training import fit_fusion
 from handful.heads.labels import Labels
-from handful.images.preparation import Preparation
 from handful.model import Model
-from handful.model.fitted import Head, LabelValue
-from handful.model.recipe import Recipe
-from handful.runtime import progress
-from handful.runtime.text import listed
 from handful.runtime.threads import single_threaded_libraries
+from handful.training.data import TrainingData
 from handful.training.examples import Examples
-from handful.training.fusion_recipe import families
-from handful.training.pool import Pool
-from handful.training.single_view_recipe import fit_single_view
+from handful.training.novelty_recipe import fit_novelty, novelty_views
+from handful.training.pool import Pool, used_note
+from handful.training.pool_selection import select_pool
+from handful.training.validation import Validation, validate
 from handful.trust.calibration import calibrate
-from handful.trust.fair_error import fair_error
-from handful.trust.novelty import learn_novelty
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """All that a fit needs. To fit again under other labels, replace those in `examples`."""
-
-    recipe: Recipe
-    preparation: Preparation
-    extractor: Extractor
-    examples: Examples
-    values: tuple[LabelValue, ...]  # the classes as a Python caller gave them
-    augmented: Features  # (n, augmentations, values), for the views that were extracted so
-    pool: Pool
-    notes: list[str]
+from handful.trust.related import Relations, relate
 
 
 @dataclass(frozen=True)
@@ -44,64 +22,66 @@ class Training:
     model: Model
     examples: Examples
     labels: Labels
+    relations: Relations
     held_out: np.ndarray  # (n, classes) probabilities; they mean nothing where not `labels.testable`
+    tested: np.ndarray  # (n,) whether an image's answer is part of the stated error
     notes: list[str]  # what was decided on the user's behalf
     unreadable: list[tuple[str, str]]  # the name and the cause of each image left out, labelled or not
 
 
-def novelty_views(has_backbone: bool) -> list[str]:
-    """The views in which the distance to the training images is measured."""
-    if has_backbone:
-        return [view.key() for view in (TOKEN, MIDDLE_MEAN, DEEP_MEAN)]
-    return [view.name for view in (COLOUR, EDGES, TEXTURE)]
-
-
 @single_threaded_libraries()
 def fit(data: TrainingData, device: str = "cpu") -> Training:
-    examples, features = data.examples, data.examples.extracted.features
-    labels = Labels.with_folds(examples.classes, examples.groups, data.recipe.seed)
-    head, logits, shares = _fit_head(data, labels, device)
-    calibration = calibrate(logits, labels)
-    distance_views = novelty_views(bool(data.extractor.backbones))
-    chosen, guessed = (examples.origins == origin for origin in (Origin.CHOSEN, Origin.GUESS))
-    error, notes = fair_error(logits.argmax(axis=1) != labels.classes, labels, chosen, guessed)
-    model = Model(
-        classes=examples.class_names,
-        values=data.values,
-        counts=tuple(labels.counts.tolist()),
-        recipe=data.recipe,
-        preparation=data.preparation,
-        extractor=data.extractor.only_for([*head.views, *distance_views]),
-        head=head,
-        calibration=calibration,
-        novelty=learn_novelty({key: view_values(key, features) for key in distance_views}, logits, labels),
-        error=error,
-        shares=shares,
-        training_digests=np.unique(examples.extracted.digests, axis=0),
-    )
-    if error.estimate is not None and not labels.testable.all():
-        names = [model.classes[index] for index in np.unique(labels.classes[~labels.testable])]
-        notes.append(
-            f"The estimate leaves out {listed(names, 10, quoted=True)}: "
-            "one image or group cannot be both learned and tested."
-        )
+    examples = data.examples
+    relations = relate(examples.classes, examples.groups, data.evidence)
+    found, pool = _with_what_helps(data, relations, device)
+    model = _model_of(data, found)
     return Training(
         model,
         examples,
-        labels,
-        calibration.probabilities(logits),
-        [*data.notes, *data.pool.notes, *notes],
+        found.labels,
+        relations,
+        model.calibration.probabilities(found.logits),
+        found.tested & (found.error.estimate is not None),
+        [*data.notes, *pool.notes, *([used_note(len(pool))] if data.pool.features else []), *found.notes],
         [*examples.unreadable, *data.pool.unreadable],
     )
 
 
-def _fit_head(data: TrainingData, labels: Labels, device: str) -> tuple[Head, np.ndarray, dict[str, float]]:
-    """The head, each image's held-out logits, and how much each view counted."""
-    recipe, features = data.recipe, data.examples.extracted.features
-    if recipe.features is not None:
-        head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)
-        return head, logits, {recipe.features: 1.0}
-    each_family = families(features, data.augmented, data.pool.features, recipe, data.extractor)
-    steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
-    fusion = fit_fusion(steps, labels, recipe.seed, device)
-    return fusion.head, fusion.held_out, fusion.shares
+def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> tuple[Validation, Pool]:
+    """The fit, and the part of the pool that it learned from."""
+    if not data.pool.features or data.recipe.features is not None:  # an encoder guesses no labels
+        return validate(data, relations, device), data.pool
+    alone = validate(replace(data, pool=Pool()), relations, device)
+    pool = select_pool(data.pool, _model_of(data, alone))
+    if not pool.features:
+        return alone, pool
+    helped = validate(replace(data, pool=pool), relations, device)
+    gained, lost = (
+        np.count_nonzero(one.right & ~other.right) for one, other in ((helped, alone), (alone, helped))
+    )
+    if lost - gained > np.sqrt(lost + gained):  # by more than chance would make it, about five times in six
+        return alone, pool.take([], "The unlabelled images made the held-out answers worse.")
+    return helped, pool
+
+
+def _model_of(data: TrainingData, found: Validation) -> Model:
+    extracted = data.examples.extracted
+    views = novelty_views(
+        bool(data.extractor.backbones), found.shares if data.recipe.features is None else {}
+    )
+    novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels)
+    return Model(
+        classes=data.examples.class_names,
+        values=data.values,
+        counts=tuple(found.labels.counts.tolist()),
+        recipe=data.recipe,
+        preparation=data.preparation,
+        extractor=data.extractor.only_for([*found.head.views, *novelty.views]),
+        head=found.head,
+        calibration=calibrate(found.logits, found.labels, found.tested),
+        novelty=novelty,
+        shift=shift,
+        error=found.error,
+        shares=found.shares,
+        training_digests=np.unique(extracted.digests, axis=0),
+    )

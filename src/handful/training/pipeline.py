@@ -14,8 +14,10 @@ from handful.model.fitted import LabelValue
 from handful.model.recipe import Recipe
 from handful.runtime.devices import resolve_device
 from handful.training import fusion_recipe
+from handful.training.data import TrainingData
+from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, labelled_rows, read_examples, require_two_classes
-from handful.training.fit import Training, TrainingData, fit
+from handful.training.fit import Training, fit
 from handful.training.pool import read_pool
 
 
@@ -69,7 +71,17 @@ def extract_training_data(
         )
     class_values = tuple(values[name] if values else name for name in examples.class_names)
     notes = [*collection.notes, *preparation.describe(), *_lost_classes(labelled, examples)]
-    return TrainingData(recipe, preparation, extractor, examples, class_values, augmented, pool, notes)
+    return TrainingData(
+        recipe,
+        preparation,
+        extractor,
+        examples,
+        class_values,
+        augmented,
+        pool,
+        gather_evidence(examples),
+        notes,
+    )
 
 
 def _lost_classes(labelled: Collection, examples: Examples) -> list[str]:

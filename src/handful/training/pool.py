@@ -1,22 +1,18 @@
 """The unlabelled images that a recipe learns from."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from handful.datasets import collect, iter_items
-from handful.errors import InputError
 from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.images import Item
 from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
-from handful.training.examples import Examples
+from handful.training.examples import Examples, duplicates_among
+from handful.trust.duplicates import duplicate_sets
 
 # The fusion's cost grows with the cube of these; with more labels, a pool of that size adds little.
 MOST_IMAGES = 1500
@@ -29,22 +25,16 @@ class Pool:
     notes: list[str] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)
 
+    def __len__(self) -> int:
+        return max(map(len, self.features.values()), default=0)
 
-def unlabelled_items(inputs: Any) -> list[Item]:
-    """Like `iter_items`, but a mistyped path is an error, and a folder's test/ part stays unseen."""
-    if not isinstance(inputs, list | tuple):
-        return (
-            unlabelled_items([inputs]) if isinstance(inputs, str | os.PathLike) else list(iter_items(inputs))
-        )
-    items: list[Item] = []
-    for source in inputs:
-        path = Path(source) if isinstance(source, str | os.PathLike) else None
-        if path is not None and not path.exists():
-            raise InputError(
-                f"{source}: there is no such file or folder of unlabelled images; check the path."
-            )
-        items += collect([source], split="train").items if path and path.is_dir() else iter_items([source])
-    return items
+    def take(self, rows: Sequence[int], note: str) -> "Pool":
+        features = {key: values[list(rows)] for key, values in self.features.items()} if len(rows) else {}
+        return Pool(features, [*self.notes, note], self.unreadable)
+
+
+def used_note(count: int) -> str:
+    return f"Unlabelled images used: {count:,}."
 
 
 def read_pool(
@@ -78,8 +68,12 @@ def read_pool(
         1
     ]
     new = np.sort(firsts[firsts >= len(examples.items)]) - len(examples.items)
+    if fusion and len(new):  # twins would vouch for each other
+        new = np.setdiff1d(
+            new, [row for rows in duplicate_sets(duplicates_among(extracted)) for row in rows[1:]]
+        )
     return Pool(
         {name: values[new] for name, values in extracted.features.items()} if len(new) else {},
-        [*notes, f"Unlabelled images used: {len(new)}."],
+        notes if len(new) else [*notes, used_note(0)],
         extracted.left_out(items),
     )

@@ -10,6 +10,7 @@ from handful.model.recipe import Recipe
 from handful.runtime import progress
 from handful.runtime.threads import map_in_threads
 
+MEMORISED_ROWS = 5000
 SIDE_BY_SIDE_BYTES = 2**25
 
 
@@ -31,13 +32,15 @@ def fit_single_view(
     encoder = encoder_for(X, labels.classes)
     head = SingleViewHead.fit(view, encoder, X, labels.classes, labels.groups, recipe.seed)
 
+    # Even without labels, an encoder of few rows knows them by heart, and gives new rows poorer codes.
+    trains_again = len(X) <= MEMORISED_ROWS or (spec is not None and spec.columns == "per-class")
+
     def held_out(fold: np.ndarray) -> np.ndarray:
         rest = np.setdiff1d(np.arange(len(labels)), fold)
         present, classes = np.unique(labels.classes[rest], return_inverse=True)
         if len(present) < 2:
             return np.zeros((len(fold), labels.class_count))
-        sees_labels = spec is not None and spec.columns == "per-class"
-        own = encoder_for(X[rest], classes) if sees_labels else encoder
+        own = encoder_for(X[rest], classes) if trains_again else encoder
         scores = SingleViewHead.fit(view, own, X[rest], classes, labels.groups[rest], recipe.seed).logits(
             X[fold]
         )

@@ -20,9 +20,9 @@ class Calibration(msgspec.Struct, frozen=True):
         return softmax(logits.astype(np.float64) / self.temperature)
 
 
-def calibrate(held_out: np.ndarray, labels: Labels) -> Calibration:
-    """Learn from held-out logits. Where there are none, every answer is unsure."""
-    weights = labels.weights
+def calibrate(held_out: np.ndarray, labels: Labels, tested: np.ndarray) -> Calibration:
+    """Learn from the held-out logits of the `tested` images. Where there are none, every answer is unsure."""
+    weights = labels.weights_among(tested)
     if not weights.any():
         return Calibration(1.0, 1.1)
     # Half a mistake is added, so that a small set without any does not claim certainty.

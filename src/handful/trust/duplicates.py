@@ -1,19 +1,17 @@
 """Finds images that repeat one another, so that they are left out together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from handful.trust.neighbours import close_pairs, outline_of
 from handful.trust.same_picture import is_busy, same_colours, same_detail
 
-NEIGHBOURS = 3
 ROUNDS = 4  # an image's neighbours may all be its own copies; the next round looks past them
-LEAF_IMAGES = 1000
-TREES = 6
+PROBES = 7  # other images, to show what the whole set shares
 # The least correlation between outlines that is worth a closer look. Only busy images may be cropped.
 LEAST_BUSY_CORRELATION = 0.7
 LEAST_PLAIN_CORRELATION = 0.985
@@ -61,8 +59,13 @@ def duplicate_sets(duplicates: list[Duplicate]) -> list[list[int]]:
 
 def _near_duplicates(rows: np.ndarray, sketches: np.ndarray, tints: np.ndarray) -> list[Duplicate]:
     """Two sets join only if their leading images match, so a run of small steps cannot chain up."""
-    outlines = np.stack([_outline(sketch) for sketch in sketches])
+    outlines = np.stack([outline_of(sketch) for sketch in sketches])
     busy = cache(lambda row: is_busy(sketches[row]))
+
+    probes = np.random.default_rng(0).permutation(rows)[: PROBES + 2]
+
+    def others(*pair: int) -> np.ndarray:
+        return np.asarray(sketches[[row for row in probes if row not in pair][:PROBES]])
 
     @cache
     def match(first: int, second: int) -> bool:
@@ -71,14 +74,14 @@ def _near_duplicates(rows: np.ndarray, sketches: np.ndarray, tints: np.ndarray) 
             outlines[first] @ outlines[second]
             >= (LEAST_BUSY_CORRELATION if both_busy else LEAST_PLAIN_CORRELATION)
             and same_colours(tints[first], tints[second])
-            and same_detail(sketches[first], sketches[second], both_busy)
+            and same_detail(sketches[first], sketches[second], both_busy, others(first, second))
         )
 
     sets = DisjointSet(rows.tolist())
     found: list[Duplicate] = []
     for _ in range(ROUNDS):
         leaders = np.array([row for row in rows if sets[row] == row])
-        for pair in leaders[_close_pairs(outlines[leaders])].tolist():
+        for pair in leaders[close_pairs(outlines[leaders], LEAST_BUSY_CORRELATION)].tolist():
             first, second = sorted(sets[row] for row in pair)
             if first != second and match(first, second):
                 sets.merge(first, second)
@@ -86,45 +89,3 @@ def _near_duplicates(rows: np.ndarray, sketches: np.ndarray, tints: np.ndarray) 
         if sets.n_subsets == len(leaders):
             break
     return found
-
-
-def _outline(sketch: np.ndarray) -> np.ndarray:
-    """64 blurred cells, of zero mean and unit length, which a slight crop changes little."""
-    cells = cv2.resize(sketch.astype(np.float32), (16, 16), interpolation=cv2.INTER_AREA)
-    cells = cv2.resize(cv2.GaussianBlur(cells, (5, 5), 0.75), (8, 8), interpolation=cv2.INTER_AREA).ravel()
-    cells -= cells.mean()
-    return np.asarray(cells / (np.linalg.norm(cells) + 1e-3), np.float32)
-
-
-def _close_pairs(outlines: np.ndarray) -> np.ndarray:
-    """(pairs, 2) Each row with its nearest few, closest first. Large sets are searched leaf by leaf."""
-    count, random = len(outlines), np.random.default_rng(0)
-    neighbours = np.repeat(np.arange(count)[:, None], NEIGHBOURS, axis=1)
-    similarity = np.full(neighbours.shape, -np.inf, np.float32)
-    for _ in range(1 if count <= LEAF_IMAGES else TREES):
-        for leaf in _leaves(outlines, np.arange(count), random):
-            places, among = np.arange(len(leaf)), outlines[leaf] @ outlines[leaf].T
-            among[places, places] = -np.inf
-            for _ in range(NEIGHBOURS):
-                nearest, worst = among.argmax(axis=1), similarity[leaf].argmin(axis=1)
-                value = among[places, nearest]
-                new = (value > similarity[leaf, worst]) & (neighbours[leaf] != leaf[nearest, None]).all(
-                    axis=1
-                )
-                neighbours[leaf[new], worst[new]] = leaf[nearest[new]]
-                similarity[leaf[new], worst[new]] = value[new]
-                among[places, nearest] = -np.inf
-    order = np.argsort(-similarity.ravel(), kind="stable")[
-        : np.count_nonzero(similarity >= LEAST_BUSY_CORRELATION)
-    ]
-    return np.column_stack([order // NEIGHBOURS, neighbours.ravel()[order]])
-
-
-def _leaves(outlines: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Halve the rows along the line between two of them, until the parts are small."""
-    if len(rows) <= LEAF_IMAGES:
-        yield rows
-        return
-    one, other = outlines[random.choice(rows, 2, replace=False)]
-    for half in np.array_split(rows[np.argsort(outlines[rows] @ (one - other), kind="stable")], 2):
-        yield from _leaves(outlines, half, random)

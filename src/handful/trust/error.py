@@ -59,7 +59,21 @@ def cross_validated_error(
     rate = error.estimate
     assert rate is not None and error.low is not None and error.high is not None
     low, high = (rate + CROSS_VALIDATION_WIDENING * (end - rate) for end in (error.low, error.high))
-    return ErrorEstimate(rate, max(low, 0.0) * share, min(high, 1.0) * share + 1 - share)
+    return allowing_for(ErrorEstimate(rate, max(low, 0.0) * share, min(high, 1.0)), 1 - share)
+
+
+def covering(error: ErrorEstimate, other: ErrorEstimate) -> ErrorEstimate:
+    """The first estimate, with an interval that covers both."""
+    if error.low is None or error.high is None or other.low is None or other.high is None:
+        return error
+    return ErrorEstimate(error.estimate, min(error.low, other.low), max(error.high, other.high))
+
+
+def allowing_for(error: ErrorEstimate, untested_share: float) -> ErrorEstimate:
+    """With an upper end that lets so many of the classes be all wrong."""
+    if error.high is None:
+        return error
+    return ErrorEstimate(error.estimate, error.low, error.high * (1 - untested_share) + untested_share)
 
 
 def beats_guessing(error: ErrorEstimate, class_count: int) -> bool:

@@ -24,6 +24,8 @@ _NOISE = 0.5 * np.linalg.norm(_WINDOW)  # the amplitude, at any frequency, of ha
 _CORNERS = np.array([[0, 0, SIDE, SIDE], [0, SIDE, 0, SIDE], [1, 1, 1, 1]], np.float32)
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
 
+Pair = tuple[np.ndarray, np.ndarray]
+
 
 def is_busy(sketch: np.ndarray) -> bool:
     """Whether the image is more than an outline on a flat or smoothly shaded background."""
@@ -42,16 +44,34 @@ def same_colours(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.linalg.norm(hues[0] - hues[1]) <= 0.6 * strength + np.sqrt(first.size))
 
 
-def same_detail(first: np.ndarray, second: np.ndarray, busy: bool) -> bool:
-    """Compare two sketches. Only `busy` ones may be aligned first: any two discs can be made to coincide."""
-    first, second = (sketch - np.float32(sketch.mean()) for sketch in (first, second))
+def same_detail(first: np.ndarray, second: np.ndarray, busy: bool, others: np.ndarray) -> bool:
+    """Compare two sketches. Only `busy` ones may be aligned first: any two discs can be made to coincide.
+
+    If most of the `others` can be aligned too, they are shots of one kind of part, and the two must agree in
+    what is left without it. If many of them even agree, agreement proves nothing.
+    """
+    first, second = _centred(first), _centred(second)
     low, high = sorted(float(np.linalg.norm(grey)) for grey in (first, second))
     if high > LARGEST_GAIN * low:
         return False
-    if _agree(first, second):
+    if not _agree(first, second):
+        aligned = _aligned(first, second, any_frame=True) if busy else None
+        if aligned is None or not _agree(*aligned):
+            return False
+        first, second = aligned
+
+    most = max(3, 2 * len(others) / 3)
+    alike = [
+        pair[1] for other in others if busy and (pair := _aligned(first, _centred(other), any_frame=False))
+    ]
+    if len(alike) < most:
         return True
-    aligned = _aligned(first, second) if busy else None
-    return aligned is not None and _agree(*aligned)
+    shared = np.median(alike, axis=0)
+    return sum(_agree(first, other) for other in alike) < most / 2 and _agree(first - shared, second - shared)
+
+
+def _centred(sketch: np.ndarray) -> np.ndarray:
+    return np.asarray(sketch - np.float32(sketch.mean()))
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> bool:
@@ -82,7 +102,7 @@ def _detail(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return detail, cv2.blur(np.abs(detail), (5, 5))
 
 
-def _aligned(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _aligned(first: np.ndarray, second: np.ndarray, any_frame: bool) -> Pair | None:
     """Undo a slight crop, from coarse to fine. OpenCV pads with zeros, so both must have a mean of zero."""
     warp: np.ndarray = np.eye(2, 3, dtype=np.float32)
     for side in (SIDE // 4, SIDE // 2):
@@ -99,7 +119,7 @@ def _aligned(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
             return None
     if not np.abs(warp @ _CORNERS - _CORNERS[:2]).max() <= LARGEST_MOVE * SIDE:
         return None
-    if np.linalg.det(warp[:, :2]) > 1:  # compare in the closer frame, which both images fill
+    if any_frame and np.linalg.det(warp[:, :2]) > 1:  # compare in the closer frame, which both images fill
         first, second, warp = second, first, cv2.invertAffineTransform(warp)
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return first, cv2.warpAffine(second, warp, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -11,6 +11,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, as_pixel_options
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
 from handful.errors import UnreadableImageError
+from handful.images.capture import Capture
 from handful.images.limits import check_claim, check_size
 from handful.images.picture import Picture, several_frames
 
@@ -28,9 +29,10 @@ def decode(file: BinaryIO, format: str) -> Picture:
     stored, _ = decoder.as_array(dataset, index=0, **as_pixel_options(dataset))
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)
+    capture = Capture(patient=str(dataset.get("PatientID") or "") or None)
     if stored.ndim == 3:
-        return Picture.of(stored, format, profile=dataset.get("ICCProfile"))
-    return Picture.of(_measurements(stored, dataset), format)
+        return Picture.of(stored, format, profile=dataset.get("ICCProfile"), capture=capture)
+    return Picture.of(_measurements(stored, dataset), format, capture=capture)
 
 
 def _syntax(dataset: Dataset) -> uid.UID:

@@ -5,6 +5,7 @@ from typing import BinaryIO
 import numpy as np
 import pi_heif
 
+from handful.images.capture import capture_in_block
 from handful.images.limits import check_size
 from handful.images.picture import Picture, composite, several_frames
 
@@ -22,4 +23,9 @@ def decode(file: BinaryIO, format: str) -> Picture:
         if pixels.dtype == np.uint16:  # 10 or 12 bits were shifted up, so opaque falls short of 65535
             pixels[..., -1] |= pixels[..., -1] >> image.info["bit_depth"]
         pixels = composite(pixels, premultiplied=image.premultiplied_alpha)
-    return Picture.of(pixels, format, profile=image.info.get("icc_profile"))
+    return Picture.of(
+        pixels,
+        format,
+        profile=image.info.get("icc_profile"),
+        capture=capture_in_block(image.info.get("exif")),
+    )

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageMode
 
+from handful.images.capture import capture_in
 from handful.images.formats.imagej import display_table
 from handful.images.limits import DEFLATE_RATIO, check_claim, check_size
 from handful.images.picture import Picture, several_frames, upright
@@ -41,7 +42,8 @@ def decode(file: BinaryIO, format: str, *, at_least: int | None = None) -> Pictu
     image: ImageFile.ImageFile = opener(file)
     columns, rows = image.size
     is_deep = _may_be_deep(image, format)
-    _check_size(image, is_deep)
+    # A progressive JPEG is held whole, whatever the scale that it is decoded at.
+    _check_size(image, is_deep, at_least if format == "JPEG" and not image.info.get("progressive") else None)
     if format in _PIXELS_PER_BYTE:
         check_claim(rows * columns / _PIXELS_PER_BYTE[format], os.fstat(file.fileno()).st_size)
     if format != "TIFF":
@@ -71,10 +73,11 @@ def from_pillow(image: Image.Image) -> Picture:
     return _loaded(image, {"MPO": "JPEG", "WEBP": "WebP", None: "array"}.get(image.format, str(image.format)))
 
 
-def _check_size(image: Image.Image, is_deep: bool = False) -> None:
+def _check_size(image: Image.Image, is_deep: bool = False, at_least: int | None = None) -> None:
     mode = ImageMode.getmode(image.mode)
     bands = max(len(mode.bands), (3 if image.mode == "P" else 1) + image.has_transparency_data)
-    check_size(image.height, image.width, bands, 2 if is_deep else np.dtype(mode.typestr).itemsize)
+    value_bytes = 2 if is_deep else np.dtype(mode.typestr).itemsize
+    check_size(image.height, image.width, bands, value_bytes, at_least=at_least)
 
 
 def _bmp_profile(file: BinaryIO) -> bytes | None:
@@ -120,7 +123,11 @@ def _loaded(image: Image.Image, format: str) -> Picture:
         pixels = pixels.astype(np.uint16)
     profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
     return Picture.of(
-        upright(pixels, orientation), format, alpha="yes" if "A" in plain.mode else "no", profile=profile
+        upright(pixels, orientation),
+        format,
+        alpha="yes" if "A" in plain.mode else "no",
+        profile=profile,
+        capture=capture_in(image.getexif),
     )
 
 

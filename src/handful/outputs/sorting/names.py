@@ -5,9 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from handful.datasets.names import REVIEW_FOLDERS
 from handful.runtime.files import shortened
 
-REVIEW_FOLDERS = {"unsure": "_unsure", "unfamiliar": "_unfamiliar"}  # by status
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 

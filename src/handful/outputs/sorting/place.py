@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from handful.datasets import iter_items
-from handful.datasets.folders import walk
+from handful.datasets.listing import walk
 from handful.errors import InputError, UnreadableImageError
 from handful.features.extraction import digest_of
 from handful.model import Model
@@ -57,12 +57,12 @@ def _is_the_users(folder: Path) -> bool:
     """Loose files that are not images, such as a results table, do not make it so."""
     if not folder.is_dir() or (folder / LEDGER).is_file():
         return False
-    return any(path.parent != folder for path in files_in(folder)) or any(walk(str(folder)))
+    return any(path.parent != folder for path in files_in(folder)) or any(walk(str(folder), []))
 
 
 def _instead_of(folder: Path, inputs: Sequence[str]) -> Path:
     """A folder of nothing but copies of the inputs is an earlier sorting, though no one can say whose."""
-    images = [item.path for item in walk(str(folder)) if item.path and item.path.is_file()]
+    images = [item.path for item in walk(str(folder), []) if item.path and item.path.is_file()]
     if not (images and _are_copies(images, inputs)):
         raise _mixing(folder, "holds files that handful has no record of putting there")
     real = folder.resolve()
@@ -94,7 +94,7 @@ def _became_training_data(ledger: Ledger, model: Model, model_digest: str, input
     if any(copy.model == model_digest for copy in ledger.copies):
         return False
     homes = [ledger.folder / name for name in folder_names(model.classes).values()]
-    images = list(chain.from_iterable(walk(str(home)) for home in homes if home.is_dir()))
+    images = list(chain.from_iterable(walk(str(home), []) for home in homes if home.is_dir()))
     digests = []
     for item in images[:: len(images) // SAMPLED_IMAGES + 1]:
         try:

@@ -16,10 +16,11 @@ import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
+from handful.datasets.names import REVIEW_FOLDERS
 from handful.errors import InputError
 from handful.images import Item
 from handful.outputs.sorting.ledger import Copy, Ledger, has_digest, state_of
-from handful.outputs.sorting.names import REVIEW_FOLDERS, folder_names
+from handful.outputs.sorting.names import folder_names
 from handful.runtime.files import file_digest, first_unused, path_from, scratch_beside, shortened
 
 FAILURES_TOLD = 5

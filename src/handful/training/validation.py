@@ -1,0 +1,119 @@
+"""Fits the head by cross-validation, and states an error that holds however the images came about."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from handful.datasets import Origin
+from handful.heads.fusion_training import fit_fusion
+from handful.heads.labels import Labels
+from handful.model.fitted import Head
+from handful.runtime import progress
+from handful.runtime.text import listed
+from handful.training.data import TrainingData
+from handful.training.fusion_recipe import families
+from handful.training.single_view_recipe import fit_single_view
+from handful.trust.error import ErrorEstimate, allowing_for, covering
+from handful.trust.fair_error import fair_error
+from handful.trust.related import Relations
+
+
+@dataclass(frozen=True)
+class Validation:
+    labels: Labels
+    head: Head
+    shares: dict[str, float]  # how much each view counted
+    logits: np.ndarray  # (n, classes), each from a head that never saw the image's fold
+    error: ErrorEstimate
+    tested: np.ndarray  # (n,) whether an image is a fair test
+    notes: tuple[str, ...] = ()
+
+    @property
+    def right(self) -> np.ndarray:
+        """(n,) Whether an image is tested, and is answered with its label."""
+        return np.asarray(self.tested & (self.logits.argmax(axis=1) == self.labels.classes))
+
+
+def cross_validate(data: TrainingData, groups: np.ndarray, device: str) -> Validation:
+    recipe, examples, features = data.recipe, data.examples, data.examples.extracted.features
+    labels = Labels.with_folds(examples.classes, groups, recipe.seed)
+    head: Head
+    if recipe.features is None:
+        each_family = families(features, data.augmented, data.pool.features, recipe, data.extractor)
+        steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
+        fusion = fit_fusion(steps, labels, recipe.seed, device)
+        head, logits, shares = fusion.head, fusion.held_out, fusion.shares
+    else:
+        head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)
+        shares = {recipe.features: 1.0}
+    chosen, guessed = (examples.origins == origin for origin in (Origin.CHOSEN, Origin.GUESS))
+    error, tested = fair_error(logits.argmax(axis=1) != labels.classes, labels, chosen, guessed)
+    return Validation(labels, head, shares, logits, error, tested)
+
+
+def validate(data: TrainingData, relations: Relations, device: str) -> Validation:
+    """`cross_validate`, with an interval that allows for all that is in doubt."""
+    found = _without_guesses(data, relations.groups, device)
+    if relations.wider is not None and found.error.estimate is not None:
+        found = _both_ways(found, _without_guesses(data, relations.wider.ids, device), relations.wider.basis)
+    error = allowing_for(found.error, len(relations.lone_classes) / found.labels.class_count)
+    return replace(found, error=error, notes=(*found.notes, *_notes(data, relations, found)))
+
+
+def _without_guesses(data: TrainingData, groups: np.ndarray, device: str) -> Validation:
+    """Guesses often come from a model of the other labels, and so hand a held-out label back."""
+    whole = cross_validate(data, groups, device)
+    rows = np.flatnonzero(data.examples.origins != Origin.GUESS)
+    if len(rows) == len(groups) or whole.error.estimate is None:
+        return whole
+    alone = cross_validate(data.take(rows), groups[rows], device).error
+    cautious = (
+        covering(alone, whole.error)
+        if (alone.estimate or 0) > whole.error.estimate
+        else covering(whole.error, alone)
+    )
+    return replace(whole, error=alone if alone.estimate is None else cautious)
+
+
+def _both_ways(narrow: Validation, wide: Validation, basis: str) -> Validation:
+    """If the wider groups cost more than chance explains, they are real, and their fit is the one to keep."""
+    if wide.error.estimate is None or narrow.error.high is None:
+        return narrow
+    note = (
+        f"Images may be related by {basis}. The estimated error is {narrow.error.estimate:.1%} if they are "
+        f"not, and {wide.error.estimate:.1%} if they are, so the interval covers both."
+    )
+    kept, other = (wide, narrow) if wide.error.estimate > narrow.error.high else (narrow, wide)
+    return replace(kept, error=covering(kept.error, other.error), notes=(note,))
+
+
+def _notes(data: TrainingData, relations: Relations, found: Validation) -> list[str]:
+    origins, labels, notes = data.examples.origins, found.labels, []
+
+    def names(classes: np.ndarray | list[int]) -> str:
+        return listed([data.examples.class_names[index] for index in np.unique(classes)], 10, quoted=True)
+
+    if guessed := np.count_nonzero(origins == Origin.GUESS):
+        notes.append(
+            f"{guessed:,} of the {len(labels):,} labels come from a table of a model's guesses. They are "
+            "learned from, but are no test. To measure the error, label some images drawn at random."
+        )
+    if found.error.estimate is None:
+        return notes
+    if np.any(origins == Origin.CHOSEN):
+        notes.append(
+            f"Only {np.count_nonzero(origins == Origin.RANDOM)} of the {len(labels)} images are a fair "
+            "test, since `handful suggest` chose the others. More images labelled at random would narrow "
+            "the interval."
+        )
+    if not labels.testable.all():
+        notes.append(
+            f"The estimate leaves out {names(labels.classes[~labels.testable])}: "
+            "one image or group cannot be both learned and tested."
+        )
+    if relations.lone_classes:
+        notes.append(
+            f"All images of {names(relations.lone_classes)} are related to one another, so nothing shows how "
+            "the model does on an unrelated one. The interval allows for that."
+        )
+    return notes
