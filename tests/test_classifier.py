@@ -186,7 +186,7 @@ def test_unlabelled_images_are_used_once_each(take_digits):
     images, labels = take_digits({3: 3, 5: 3, 8: 3})
     pool = take_digits({3: 60, 5: 30, 8: 15}, skip=3)[0]
     model = plain().fit(images, labels, unlabelled=np.concatenate([pool, pool[:5], images]))
-    assert "Unlabelled images used: 105." in model.notes_
+    assert any(note.startswith("Of the 105 unlabelled images") for note in model.notes_)
     test = take_digits({3: 80, 5: 80, 8: 80}, skip=70)
     assert model.score(*test) > plain().fit(images, labels).score(*test)
 

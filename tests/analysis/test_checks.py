@@ -129,13 +129,13 @@ def test_one_odd_class_among_many_is_named():
     assert [(each.cue, each.given_away) for each in shortcuts_in(images, classes)] == [("size", [7])]
 
 
-def test_a_background_is_a_shortcut_only_behind_a_target():
+def test_a_level_is_a_background_behind_a_target_and_otherwise_light():
     random = np.random.default_rng(0)
     grounds, classes = [150] * 10 + [190] * 10, [0] * 10 + [1] * 10
     targets = [target(random, COLOURS["red"], ground) for ground in grounds]
     assert [each.cue for each in shortcuts_in(targets, classes)] == ["background"]
     tiles = [random.normal(ground, 6, (48, 48)).astype(np.uint8) for ground in grounds]
-    assert shortcuts_in(tiles, classes) == []
+    assert [each.cue for each in shortcuts_in(tiles, classes)] == ["brightness"]
 
 
 @pytest.mark.parametrize(("name", "cues"), [("mstar", ["size"]), ("scenes", [])])

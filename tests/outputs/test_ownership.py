@@ -87,6 +87,7 @@ def test_only_a_model_as_it_was_saved_is_replaced(here, digit_model, change):
         save_file(load_file(path), path, metadata)
     before = path.read_bytes()
     with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
         save_model(load_model(digit_model), path)
     assert path.read_bytes() == digit_model.read_bytes()
     assert [file.read_bytes() for file in here.glob("*.kept*")] == [before] * len(told)

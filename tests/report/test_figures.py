@@ -92,8 +92,8 @@ def test_the_confusion_matrix_counts_only_tested_images(class_count):
     random = np.random.default_rng(0)
     truth, probabilities = random.integers(0, class_count, 600), random.random((600, class_count))
     tested = random.random(600) < 0.8
-    model, examples = SimpleNamespace(classes=range(class_count)), SimpleNamespace(groups=np.arange(600))
-    results = Results(model, examples, truth, probabilities, tested, MIDDLING)
+    model, examples = SimpleNamespace(classes=range(class_count)), None
+    results = Results(model, examples, truth, probabilities, tested, np.arange(600), MIDDLING)
     expected = confusion_matrix(truth[tested], probabilities[tested].argmax(axis=1))
     shown, counts = results.matrix.labels, np.array(results.matrix.counts)
     assert len(shown) == min(class_count, 20)

@@ -10,8 +10,8 @@ from handful.features.extraction import extract
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.images.preparation import learn_preparation
-from handful.training.examples import duplicates_among, read_examples
-from handful.trust import duplicates
+from handful.training.examples import read_examples
+from handful.trust import neighbours
 from handful.trust.duplicates import Duplicate, duplicate_sets
 
 
@@ -27,10 +27,10 @@ def disc(colour, centre=(32, 32), radius=14, noise=0, seed=0):
     return (image + np.random.default_rng(seed).normal(0, noise, (64, 64, 1))).clip(0, 255).astype(np.uint8)
 
 
-def pairs_in(images):
+def pairs_in(images, labels=None):
     items = list(iter_items(images))
     seen = extract(items, learn_preparation(items[:20]), Extractor(), Machine())
-    return duplicates_among(seen)
+    return duplicates_among(seen, labels)
 
 
 def as_jpeg(image, quality=70):
@@ -62,7 +62,8 @@ def test_a_repeat_is_exact():
 def test_many_copies_make_one_set():
     original = landscape(0)
     copies = [edit(as_jpeg(original, quality)) for edit in EDITS.values() for quality in (90, 92, 94, 96)]
-    assert duplicate_sets(pairs_in([landscape(1), *copies])) == [list(range(1, 25))]
+    images = [*map(landscape, range(1, 5)), *copies]
+    assert duplicate_sets(pairs_in(images, "aaaa" + "b" * 24)) == [list(range(4, 28))]
 
 
 def test_colour_tells_apart_what_is_the_same_in_grey():
@@ -93,7 +94,7 @@ def test_a_slow_fade_does_not_chain_its_ends_together():
 
 
 def test_copies_are_found_when_the_search_is_by_leaves(monkeypatch):
-    monkeypatch.setattr(duplicates, "LEAF_IMAGES", 16)
+    monkeypatch.setattr(neighbours, "LEAF_IMAGES", 16)
     images = [landscape(seed, 64) for seed in range(100)]
     sets = duplicate_sets(pairs_in(images + [as_jpeg(image, 90) for image in images[:10]]))
     assert sets == [[row, 100 + row] for row in range(10)]

@@ -42,7 +42,7 @@ def test_calibration_undoes_overconfidence():
     random = np.random.default_rng(0)
     classes = np.arange(3000) % 3
     true_logits = 2 * (random.normal(size=(3000, 3)) + 2 * np.eye(3)[classes])
-    calibration = calibrate(5 * true_logits, Labels.with_folds(classes, np.arange(3000), 0))
+    calibration = calibrate(5 * true_logits, Labels.with_folds(classes, np.arange(3000), 0), classes >= 0)
     assert calibration.temperature == pytest.approx(5, rel=0.12)
     unsure = calibration.probabilities(5 * true_logits).max(axis=1) < calibration.unsure_below
     wrong = true_logits.argmax(axis=1) != classes

@@ -12,11 +12,11 @@ NONE = ROWS < 0
 
 def test_chosen_images_do_not_inflate_the_estimate():
     wrong = ROWS >= 36
-    error, notes = fair_error(wrong, LABELS, ROWS >= 40, NONE)
+    error, tested = fair_error(wrong, LABELS, ROWS >= 40, NONE)
     assert error.estimate == pytest.approx(0.1)
     assert error.low < 0.1 < error.high < 0.35
-    assert len(notes) == 1
-    assert fair_error(wrong, LABELS, NONE, NONE) == (cross_validated_error(wrong, ROWS % 2, ROWS, 2), [])
+    assert (tested == (ROWS < 40)).all()
+    assert fair_error(wrong, LABELS, NONE, NONE).error == cross_validated_error(wrong, ROWS % 2, ROWS, 2)
 
 
 def test_a_class_of_only_chosen_images_raises_only_the_upper_end():
@@ -29,7 +29,7 @@ def test_a_class_of_only_chosen_images_raises_only_the_upper_end():
 
 def test_guesses_are_never_a_test():
     wrong = ROWS < 4
-    error, notes = fair_error(wrong, LABELS, NONE, ROWS >= 10)
+    error, tested = fair_error(wrong, LABELS, NONE, ROWS >= 10)
     assert error == cross_validated_error(wrong[:10], ROWS[:10] % 2, ROWS[:10], 2)
-    assert notes[0].startswith("70 of the 80 labels")
+    assert (tested == (ROWS < 10)).all()
     assert fair_error(wrong, LABELS, NONE, ~NONE)[0] == ErrorEstimate()

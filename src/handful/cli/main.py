@@ -56,6 +56,8 @@ def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit code: 0 done, 2 bad usage or input, 1 anything else."""
     try:
         with progress.shown_by(progress_bar), warnings.catch_warnings():
+            # These say where users' files went, so no setting of Python's may hide them.
+            warnings.filterwarnings("default", module=r"handful\.", category=UserWarning)
             warnings.showwarning = lambda message, *details, **more: tell(f"Warning: {message}")
             app(arguments, prog_name="handful")
     except SystemExit as stop:

@@ -1,7 +1,9 @@
 """Finds images that repeat one another, so that they are left out together."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -33,11 +35,21 @@ def find_duplicates(
     """
     _, firsts, kinds = np.unique(digests, axis=0, return_index=True, return_inverse=True)
     exact = [Duplicate(int(firsts[kind]), row, True) for row, kind in enumerate(kinds) if firsts[kind] != row]
-    near = _near_duplicates(np.sort(firsts), sketches, tints)
+    probes = _probes(firsts, labels)
+    near = _near_duplicates(np.sort(firsts), probes, sketches, tints)
     distinct = np.setdiff1d(firsts, [row for rows in duplicate_sets(near) for row in rows[1:]])
     upright = (np.stack(each) for each in zip(*map(_standard_pose, sketches, tints), strict=True))
-    turned = _near_duplicates(distinct, *upright)
+    turned = _near_duplicates(distinct, probes, *upright)
     return exact + near + [pair for pair in turned if not labels or labels[pair.first] == labels[pair.second]]
+
+
+def _probes(rows: np.ndarray, labels: Sequence[object] | None) -> list[int]:
+    """The classes take turns, so that one picture's many copies do not pass for what the whole set shares."""
+    by_class = defaultdict(list)
+    for row in np.random.default_rng(0).permutation(rows).tolist():
+        by_class[labels[row] if labels else None].append(row)
+    in_turn = (row for turn in zip_longest(*by_class.values()) for row in turn if row is not None)
+    return list(islice(in_turn, PROBES + 2))
 
 
 def _standard_pose(sketch: np.ndarray, tint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,12 +69,12 @@ def duplicate_sets(duplicates: list[Duplicate]) -> list[list[int]]:
     return sorted(map(sorted, sets.subsets()))
 
 
-def _near_duplicates(rows: np.ndarray, sketches: np.ndarray, tints: np.ndarray) -> list[Duplicate]:
+def _near_duplicates(
+    rows: np.ndarray, probes: list[int], sketches: np.ndarray, tints: np.ndarray
+) -> list[Duplicate]:
     """Two sets join only if their leading images match, so a run of small steps cannot chain up."""
     outlines = np.stack([outline_of(sketch) for sketch in sketches])
     busy = cache(lambda row: is_busy(sketches[row]))
-
-    probes = np.random.default_rng(0).permutation(rows)[: PROBES + 2]
 
     def others(*pair: int) -> np.ndarray:
         return np.asarray(sketches[[row for row in probes if row not in pair][:PROBES]])

@@ -62,7 +62,8 @@ def find_shortcuts(cues: Cues, labels: Labels, device: str = "cpu") -> list[Shor
 
     # Light and borders often show part of a real class. They count only where they all but settle it.
     overall = [tried(cue, _nearness(values), SETTLING_GAIN) for cue, values in global_cues(sketches, tints)]
-    found += _strongest((each for each in overall if each.gain >= SETTLING_GAIN), "light")
+    if not any(each.kind == "background" and each.examples for each in found):  # which sets the light too
+        found += _strongest((each for each in overall if each.gain >= SETTLING_GAIN), "light")
     borders = []
     for cue, border, inside in border_regions(sketches):
         if (outer := tried(cue, _nearness(border), SETTLING_GAIN)).examples:
