@@ -10,7 +10,7 @@ from handful.features.extraction import extract
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.images.preparation import learn_preparation
-from handful.training.examples import read_examples
+from handful.training.examples import duplicates_among, read_examples
 from handful.trust import neighbours
 from handful.trust.duplicates import Duplicate, duplicate_sets
 
