@@ -10,9 +10,11 @@ import numpy as np
 import peer
 from draws import ImageSet, labels_of
 
+from handful.autoencoders.spec import EncoderSpec
 from handful.datasets import collect_images, iter_items
 from handful.model.prediction import assess_items
 from handful.model.recipe import Recipe
+from handful.model.shift_watch import ShiftWatch
 from handful.training.pipeline import train
 from handful.trust.error import balanced_mean
 
@@ -22,6 +24,7 @@ RECIPES = {
     "best": Recipe(effort="best"),
     "no-pretrained": Recipe(pretrained=False),
     "unlabelled": Recipe(),
+    "rbm": Recipe(features="pixels", encoder=EncoderSpec(kind="rbm")),
 }
 
 
@@ -59,6 +62,13 @@ def answers(model, images):
     return list(assess_items(model, iter_items(images)))
 
 
+def says_shift(model, given):
+    watch = ShiftWatch(model)
+    for answer in given:
+        watch.add(answer)
+    return watch.message() is not None
+
+
 def error_of(model, images, labels):
     """The mean of the classes' error rates."""
     wrong = np.array([answer.label for answer in answers(model, images)]) != np.array(labels)
@@ -68,7 +78,7 @@ def error_of(model, images, labels):
 def _scores(probabilities, truth):
     wrong = probabilities.argmax(axis=1) != truth
     return {
-        "error": wrong.mean(),
+        "error": balanced_mean(wrong, truth),
         "confidence": probabilities.max(axis=1).mean(),
         "brier": np.square(probabilities - np.eye(probabilities.shape[1])[truth]).sum(axis=1).mean(),
     }
@@ -91,6 +101,7 @@ def _measure(image_set, method, per_class, number):
     wrong = probabilities.argmax(axis=1) != truth
     return _scores(probabilities, truth) | {
         "stated": msgspec.to_builtins(model.error),
+        "shift": says_shift(model, given),
         "images": len(files),
         "unfamiliar": np.mean(statuses == "unfamiliar"),
         "unsure": np.mean(statuses == "unsure"),

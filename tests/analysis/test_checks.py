@@ -16,6 +16,7 @@ from handful.features.machine import Machine
 from handful.heads.labels import Labels
 from handful.images.preparation import learn_preparation
 from handful.trust.shortcuts import find_shortcuts
+from tests.pictures import landscape
 
 COLOURS = {"blue": (40, 60, 220), "green": (40, 200, 60), "red": (220, 50, 40)}
 
@@ -32,7 +33,7 @@ def folder(tmp_path):
     random = np.random.default_rng(0)
     for name, colour in COLOURS.items():
         (tmp_path / "data" / name).mkdir(parents=True)
-        for number in range(8):
+        for number in range(16):
             target(random, colour).save(tmp_path / "data" / name / f"{name}{number}.png")
     return tmp_path / "data"
 
@@ -50,7 +51,7 @@ def shortcuts_in(images, classes):
 
 def test_clean_images_have_no_findings(folder, capsys):
     assert run(["check", str(folder), "--no-pretrained"]) == 0
-    assert capsys.readouterr().out == "Images checked: 24. Findings: none.\n"
+    assert capsys.readouterr().out == "Images checked: 48. Findings: none.\n"
 
 
 def test_each_fault_is_found_in_order_and_fit_agrees(folder, tmp_path, capsys):
@@ -92,7 +93,7 @@ def test_a_second_class_that_cannot_be_read_is_reported(folder, capsys):
     shutil.rmtree(folder / "blue")
     for file in (folder / "green").iterdir():
         file.write_bytes(b"")
-    assert [each["kind"] for each in check(capsys, folder)] == ["unreadable"] * 8
+    assert [each["kind"] for each in check(capsys, folder)] == ["unreadable"] * 16
 
 
 def test_a_class_from_one_group_is_tiny():
@@ -136,6 +137,23 @@ def test_a_level_is_a_background_behind_a_target_and_otherwise_light():
     assert [each.cue for each in shortcuts_in(targets, classes)] == ["background"]
     tiles = [random.normal(ground, 6, (48, 48)).astype(np.uint8) for ground in grounds]
     assert [each.cue for each in shortcuts_in(tiles, classes)] == ["brightness"]
+
+
+@pytest.mark.parametrize(
+    ("place", "cue"),
+    [(np.s_[-5:], "bottom edge"), (np.s_[:, :4], "left edge"), (np.s_[:9, -9:], "top right corner")],
+)
+def test_a_mark_on_one_class_is_a_shortcut_wherever_it_lies(place, cue):
+    images, classes = [np.array(landscape(seed, 64)) for seed in range(30)], [0, 1] * 15
+    assert shortcuts_in(images, classes) == []
+    for image in images[::2]:
+        image[place] = 0
+    assert [each.cue for each in shortcuts_in(images, classes)] == [cue]
+
+
+def test_one_blurred_class_is_a_shortcut():
+    images = [cv2.GaussianBlur(np.array(landscape(seed, 64)), (0, 0), 0.1 + seed % 2) for seed in range(30)]
+    assert len(shortcuts_in(images, [0, 1] * 15)) == 1
 
 
 @pytest.mark.parametrize(("name", "cues"), [("mstar", ["size"]), ("scenes", [])])

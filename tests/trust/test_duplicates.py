@@ -13,13 +13,7 @@ from handful.images.preparation import learn_preparation
 from handful.training.examples import duplicates_among, read_examples
 from handful.trust import neighbours
 from handful.trust.duplicates import Duplicate, duplicate_sets
-
-
-def landscape(seed, side=96):
-    """Noise with the spectrum of a photograph."""
-    random = np.random.default_rng(seed)
-    layers = (cv2.resize(random.normal(size=(n, n, 3)), (side, side)) / n**0.4 for n in (3, 6, 12, 24, 48))
-    return Image.fromarray((120 + 50 * sum(layers)).clip(0, 255).astype(np.uint8))
+from tests.pictures import landscape
 
 
 def disc(colour, centre=(32, 32), radius=14, noise=0, seed=0):
@@ -79,6 +73,12 @@ def test_one_shape_in_many_places_is_no_copy():
 
 def test_one_shape_under_fresh_noise_is_no_copy():
     assert pairs_in([disc((40, 40, 40), noise=4, seed=seed) for seed in range(12)]) == []
+
+
+def test_shots_of_one_aligned_part_are_no_copies():
+    part, random = np.array(landscape(0), float), np.random.default_rng(0)
+    shots = [(part + random.normal(0, 3, part.shape)).clip(0, 255).astype(np.uint8) for _ in range(20)]
+    assert pairs_in(shots, "ab" * 10) == []
 
 
 def test_flat_tiles_are_no_copies():

@@ -8,6 +8,7 @@ import numpy as np
 CORNER = 12  # pixels of the sketch
 EDGE = 6
 CENTRED_RATIO = 2.0
+VISIBLE_CAST = 0.03
 
 
 def _corners(image: np.ndarray, side: int) -> np.ndarray:
@@ -45,20 +46,20 @@ def global_cues(sketches: np.ndarray, tints: np.ndarray) -> Iterator[tuple[str, 
     yield "contrast", np.log(grey.std(axis=(1, 2)) + 1)[:, None]
     yield "sharpness", np.log((fine + 0.1) / (coarse + 0.1))[:, None]
     colour = np.median(tints, axis=(1, 2))
-    yield (
-        "colour cast",
-        (colour - colour.mean(axis=1, keepdims=True)) / (colour.mean(axis=1, keepdims=True) + 10),
-    )
+    level = colour.mean(axis=1, keepdims=True)
+    # In steps that an eye can see, since a coloured subject moves the median a little.
+    yield "colour cast", np.rint((colour - level) / (level + 10) / VISIBLE_CAST)
 
 
 def border_regions(sketches: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each edge and corner by name, with its values and those of a like region just inside it."""
-    corners = ("top left", "top right", "bottom right", "bottom left")
-    for turns, (edge, corner) in enumerate(zip(("top", "right", "bottom", "left"), corners, strict=True)):
-        turned = np.rot90(sketches, turns, axes=(1, 2)).astype(np.float32)
-        yield f"{edge} edge", _profile(turned[:, :EDGE]), _profile(turned[:, 2 * EDGE : 3 * EDGE])
-        inside = slice(CORNER, 2 * CORNER)
-        yield f"{corner} corner", _cells(turned[:, :CORNER, :CORNER]), _cells(turned[:, inside, inside])
+    sketches = sketches.astype(np.float32)
+    turned = [np.rot90(sketches, turns, axes=(1, 2)) for turns in range(4)]
+    for edge, each in zip(("top", "right", "bottom", "left"), turned, strict=True):
+        yield f"{edge} edge", _profile(each[:, :EDGE]), _profile(each[:, 2 * EDGE : 3 * EDGE])
+    inside = slice(CORNER, 2 * CORNER)
+    for corner, each in zip(("top left", "top right", "bottom right", "bottom left"), turned, strict=True):
+        yield f"{corner} corner", _cells(each[:, :CORNER, :CORNER]), _cells(each[:, inside, inside])
 
 
 def _profile(strips: np.ndarray) -> np.ndarray:

@@ -16,9 +16,12 @@ from handful.trust.distances import Reference, Subspace
 
 REFERENCE_IMAGES = 2000
 SUBSPACE_IMAGES = 400
-# Each detector's weights, and its limit in deviations. Together they mark about 2% of ordinary images.
-OTHER_KIND = {"picture": 1.0, "distance": 0.3, "weakness": 0.3}, 3.0
-OTHER_CLASS = {"weakness": 1.0, "subject": 0.4}, 2.6
+# Each detector's weights, and its limit in deviations. Together they mark under 3% of ordinary images.
+DETECTORS = (
+    ({"weakness": 1.0, "subject": 0.4}, 2.8),  # a class that has no label
+    ({"picture": 1.0, "distance": 0.3, "weakness": 0.3}, 3.0),  # another kind of picture
+    ({"distance": 1.0, "weakness": 0.3}, 2.55),  # an extreme of one class, which scores well as that class
+)
 
 Signs = dict[str, np.ndarray]
 
@@ -140,7 +143,7 @@ def learn_novelty(
         for name, values in measures.items()
     }
     signs, independent = _standardised(measures, usual), len(np.unique(groups[rows]))
-    detectors = tuple(_detector(*settings, signs, independent) for settings in (OTHER_CLASS, OTHER_KIND))
+    detectors = tuple(_detector(*settings, signs, independent) for settings in DETECTORS)
     return Novelty(references, subspaces, weights, templates, usual, detectors), rows, signs
 
 

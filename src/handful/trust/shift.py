@@ -17,6 +17,7 @@ CLIP = 3  # deviations; a few strays cannot speak for the batch
 LEAST_EFFECT = 0.4  # deviations; a large batch would prove differences that do no harm
 LEAST_Z = 2.8
 BRIGHTNESS = "brightness"  # the one sign that counts in both directions
+LEAST_BRIGHTNESS_DEVIATION = 0.2  # so that an eighth of a stop is no shift, however even the training images
 
 
 class ShiftReference(msgspec.Struct, frozen=True):
@@ -45,8 +46,9 @@ class ShiftReference(msgspec.Struct, frozen=True):
         )
         # A class's own spread, steadied by five images' worth of that of all.
         variances = (members.T @ np.square(residuals) + 5 * pooled**2) / (sizes + 5)
+        least = [LEAST_BRIGHTNESS_DEVIATION * (name == BRIGHTNESS) for name in signs]
         counts = groups_per_class(answers, groups, class_count)
-        return cls(tuple(signs), means, np.sqrt(variances), counts)
+        return cls(tuple(signs), means, np.maximum(np.sqrt(variances), least), counts)
 
     def excess(self, signs: Mapping[str, np.ndarray], answers: np.ndarray) -> np.ndarray:
         """(n, signs) How many deviations each image lies beyond the usual for its answer."""

@@ -61,9 +61,6 @@ def find_shortcuts(cues: Cues, labels: Labels, device: str = "cpu") -> list[Shor
         found.append(tried("background", _nearness(np.array(list(map(background, sketches, tints))))))
 
     # Light and borders often show part of a real class. They count only where they all but settle it.
-    overall = [tried(cue, _nearness(values), SETTLING_GAIN) for cue, values in global_cues(sketches, tints)]
-    if not any(each.kind == "background" and each.examples for each in found):  # which sets the light too
-        found += _strongest((each for each in overall if each.gain >= SETTLING_GAIN), "light")
     borders = []
     for cue, border, inside in border_regions(sketches):
         if (outer := tried(cue, _nearness(border), SETTLING_GAIN)).examples:
@@ -71,6 +68,10 @@ def find_shortcuts(cues: Cues, labels: Labels, device: str = "cpu") -> list[Shor
             if inner.gain < outer.gain / 2 and not set(outer.given_away) & set(inner.given_away):
                 borders.append(outer)
     found += _strongest(borders, "border")
+    # A background or a strip changes the light of the whole image too.
+    if not any(each.examples for each in found if each.kind in ("background", "border")):
+        overall = (tried(cue, _nearness(each), SETTLING_GAIN) for cue, each in global_cues(sketches, tints))
+        found += _strongest((each for each in overall if each.gain >= SETTLING_GAIN), "light")
     return sorted((each for each in found if each.examples), key=lambda shortcut: -shortcut.accuracy)
 
 

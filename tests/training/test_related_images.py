@@ -1,0 +1,97 @@
+"""Labels that mean nothing, on images in related threes: an honest estimate is no better than guessing."""
+
+import json
+from datetime import datetime, timedelta
+
+import cv2
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from tests.pictures import landscape
+
+GROUPS = 16
+START = datetime(2024, 5, 1, 8)
+
+
+def tinted(group, shot):
+    """Nothing but the colour is shared within a group, so the pictures prove no relation."""
+    colour = np.random.default_rng(group).uniform(30, 225, 3)
+    return (colour + (np.array(landscape(100 + 3 * group + shot, 48)) - 120.0) / 12).astype(np.uint8)
+
+
+def exposed(group, shot):
+    return (255 * (np.array(landscape(group)) / 255) ** (0.5, 1, 2)[shot]).astype(np.uint8)
+
+
+def with_something_moved(group, shot):
+    return cv2.circle(np.array(landscape(group)), (20 + 28 * shot, 30 + 15 * shot), 16, (20, 20, 20), -1)
+
+
+@pytest.fixture
+def fitted(here, command):
+    def fit(picture=tinted, taken=None, folder=None, column=None, cell=None):
+        lines = [f"path,label,{column}"]
+        for group, shot in np.ndindex(GROUPS, 3):
+            path = here / "data" / "ab"[group % 2] / (folder(group) if folder else "") / f"{group}-{shot}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            exif = Image.Exif()
+            exif[ExifTags.Base.Model] = "Trap"
+            if taken:
+                time = f"{taken(group, shot):%Y:%m:%d %H:%M:%S}"
+                exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = time
+            Image.fromarray(picture(group, shot)).save(path, exif=exif)
+            lines.append(f"{path.relative_to(here)},{'ab'[group % 2]},{cell and cell(group, shot)}")
+        (here / "labels.csv").write_text("\n".join(lines))
+        source = "labels.csv" if column else "data"
+        code, output, messages = command("fit", source, "-o", "m.handful", "--no-pretrained", "--json")
+        assert code == 0
+        return json.loads(output), messages
+
+    return fit
+
+
+def related(result):
+    return [(len(each["paths"]), each["message"]) for each in result["findings"] if each["kind"] == "related"]
+
+
+def a_second_apart(group, shot):
+    return START + timedelta(minutes=group, seconds=shot)
+
+
+@pytest.mark.parametrize("column", [None, "photographer"])
+def test_without_a_sign_the_relation_flatters_the_estimate(fitted, column):
+    result, _ = fitted(column=column, cell=lambda group, shot: shot)
+    assert related(result) == []
+    assert result["error"]["high"] < 0.4
+
+
+@pytest.mark.parametrize(
+    ("how", "basis"),
+    [
+        ({"picture": exposed}, "their pictures"),
+        ({"picture": with_something_moved}, "their pictures"),
+        ({"taken": a_second_apart}, "their capture times"),
+        ({"column": "timestamp", "cell": a_second_apart}, "their capture times"),
+        ({"column": "Patient ID", "cell": lambda group, shot: f"P{group}"}, "the column 'patient id'"),
+        ({"column": "seq_id", "cell": lambda group, shot: group}, "the column 'seq_id'"),
+    ],
+)
+def test_related_images_are_left_out_together_and_shown(fitted, here, how, basis):
+    result, messages = fitted(**how)
+    assert result["error"]["high"] > 0.5
+    assert f"related: Going by {basis}, 48 images form 16 groups".lower() in messages.lower()
+    assert "Related images" in (here / "m.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("how", "basis"),
+    [
+        ({"folder": lambda group: f"visit {group}"}, "their subfolders"),
+        ({"taken": lambda group, shot: START + timedelta(days=group, hours=shot)}, "their capture days"),
+    ],
+)
+def test_where_groups_are_only_possible_the_interval_covers_both_estimates(fitted, how, basis):
+    result, messages = fitted(**how)
+    assert result["error"]["low"] < 0.1 and result["error"]["high"] > 0.5
+    assert f"Images may be related by {basis}" in messages
