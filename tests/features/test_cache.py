@@ -219,3 +219,15 @@ def test_the_last_of_the_disk_is_left_for_the_output(tmp_path, monkeypatch):
     cache = FeatureCache(tmp_path)
     cache.put("0", entry(0))
     assert not holds(cache, 0)
+
+
+def test_a_lack_of_memory_keeps_what_is_there(tmp_path, monkeypatch):
+    def short_of_memory(connection):
+        raise MemoryError
+
+    filled(tmp_path, 1)
+    cache = FeatureCache(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(cache_module, "_used_bytes", short_of_memory)
+        cache.put("1", entry(1))
+    assert holds(cache, 0) and not holds(cache, 1)

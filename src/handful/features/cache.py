@@ -129,11 +129,10 @@ class FeatureCache:
             while True:
                 try:
                     return operation(self._connection or self._connect())
-                except OSError:
+                except (OSError, MemoryError):
                     self._disconnect()
                     return None
-                # A garbled schema comes back as an undecodable message, a garbled length as no memory.
-                except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
+                except (sqlite3.Error, UnicodeDecodeError) as error:  # a garbled schema garbles the message
                     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code in _BUSY:
                     if not self._waits_for_locks or time.monotonic() > deadline:
