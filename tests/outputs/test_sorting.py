@@ -1,6 +1,8 @@
 import csv
 import io
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,9 @@ import pytest
 from PIL import Image
 
 from handful.datasets import iter_items
+from handful.errors import UnreadableImageError
 from handful.images import read_image
+from handful.images.preparation import Preparation
 from handful.outputs.sorting import Sorter
 from handful.outputs.sorting.ledger import Ledger
 from handful.outputs.sorting.names import folder_names
@@ -71,6 +75,32 @@ def test_what_a_person_did_outlasts_other_models(make_images):
         guessed = ("edited.png", "deleted.png", "left.png")
         assert files() == theirs | {f"{label}/{name}": Path(name).read_bytes() for name in guessed}
     assert not Path("out/fox").exists()
+
+
+def test_a_copy_that_a_person_moves_back_stays_there(make_images):
+    make_images("1.png")
+    sort({"1.png": "cat"})
+    sort({"1.png": "dog"}, model="second")
+    Path("out/dog").rename("out/cat")
+    sort({"1.png": "dog"}, model="second")
+    assert list(files()) == ["cat/1.png"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_copy_is_as_private_as_its_original(make_images):
+    make_images("private.png", "usual.png")
+    Path("private.png").chmod(0o400)
+    sort({"private.png": "cat", "usual.png": "cat"})
+    assert Path("out/cat/private.png").stat().st_mode & 0o777 == 0o600
+    assert Path("out/cat/usual.png").stat().st_mode == Path("usual.png").stat().st_mode
+
+
+def test_many_images_of_one_name_do_not_each_try_every_number(make_images, monkeypatch):
+    make_images(*(names := [f"{number}/image.png" for number in range(40)]))
+    tried, lexists = [], os.path.lexists
+    monkeypatch.setattr(os.path, "lexists", lambda path: tried.append(path) or lexists(path))
+    sort(dict.fromkeys(names, "cat"))
+    assert len(files()) == 40 and "cat/image (40).png" in files() and len(tried) < 200
 
 
 def test_other_batches_stay_until_another_model_comes_and_a_last_copy_always(make_images):
@@ -163,7 +193,9 @@ def test_copies_without_a_record_are_left_as_they_are(digits, command, digit_mod
     assert files() == files("test") and len(files("out-2")) == 24 and not Path("out-3").exists()
 
 
-def test_a_sorted_folder_that_became_training_data_is_refused(digits, command, digit_model, swapped_model):
+def test_a_sorted_folder_that_became_training_data_is_refused(
+    digits, command, digit_model, swapped_model, monkeypatch
+):
     for model in (swapped_model, digit_model):  # both were trained on these very images
         assert command("predict", model, "train", "--sort-into", "check")[0] == 0
     command("predict", digit_model, "test", "--sort-into", "out")
@@ -171,3 +203,13 @@ def test_a_sorted_folder_that_became_training_data_is_refused(digits, command, d
     before = files()
     code, _, messages = command("predict", "second", "train", "--sort-into", "out")
     assert code == 2 and "was trained on" in messages and files() == before
+
+    def short_of_memory(preparation, item):
+        if "out" in item.path.parts:
+            raise UnreadableImageError("it cannot be read") from MemoryError()
+        return read(preparation, item)
+
+    read = Preparation.read
+    monkeypatch.setattr(Preparation, "read", short_of_memory)
+    code, _, messages = command("predict", "second", "train", "--sort-into", "out")
+    assert code == 1 and "not enough memory" in messages and files() == before

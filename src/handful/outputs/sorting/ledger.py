@@ -20,6 +20,7 @@ class Copy(msgspec.Struct, frozen=True):
     state: tuple[int, int]  # see `state_of`
     source: str | None  # the original file, from the folder; None for an image in an archive
     model: str  # the digest of the model that chose the place
+    removed: bool = False  # so a file that comes to this place later is a person's
 
 
 class Ledger:
@@ -36,9 +37,11 @@ class Ledger:
                 listed = {copy.place: copy for _, copy in records.read_all(file, Copy)}
         for path in files_in(folder):
             copy = listed.get(path.relative_to(folder).as_posix())
-            if copy and not path.stat().st_size:  # a run was killed between taking a name and filling it
+            if copy is None or copy.removed:
+                self.theirs.append(path)
+            elif not path.stat().st_size:  # a run was killed between taking a name and filling it
                 self._unfilled.append(path)
-            elif copy and (state_of(path) == copy.state or has_digest(path, copy.digest)):
+            elif state_of(path) == copy.state or has_digest(path, copy.digest):
                 self.copies.append(copy)
             else:
                 self.theirs.append(path)
@@ -62,6 +65,7 @@ class Ledger:
         if not has_digest(path, copy.digest):
             return False
         path.unlink()
+        self.add(msgspec.structs.replace(copy, removed=True))
         for parent in Path(copy.place).parents[:-1]:
             try:
                 (self.folder / parent).rmdir()

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from handful.datasets import iter_items
 from handful.datasets.listing import walk
 from handful.errors import InputError, UnreadableImageError
 from handful.features.extraction import digest_of
+from handful.images import Item
 from handful.model import Model
 from handful.outputs.sorting.ledger import LEDGER, Ledger, files_in
 from handful.outputs.sorting.names import folder_names
 from handful.outputs.sorting.sorter import Sorter
 from handful.runtime.files import check_writable_folder, file_digest, numbered, path_from
+from handful.runtime.memory import within_budget
 
 SAMPLED_IMAGES = 40
 TRAINED_SHARE = 0.9  # of a training folder's images; a few may have been added since
@@ -95,10 +98,14 @@ def _became_training_data(ledger: Ledger, model: Model, model_digest: str, input
         return False
     homes = [ledger.folder / name for name in folder_names(model.classes).values()]
     images = list(chain.from_iterable(walk(str(home), []) for home in homes if home.is_dir()))
+
+    def digest(item: Item) -> bytes:
+        return digest_of(model.preparation.apply(model.preparation.read(item)))
+
     digests = []
     for item in images[:: len(images) // SAMPLED_IMAGES + 1]:
         try:
-            digests.append(digest_of(model.preparation.apply(model.preparation.read(item))))
+            digests.append(within_budget(partial(digest, item), item.name))
         except UnreadableImageError:
             continue
     if (

@@ -9,7 +9,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -21,7 +21,7 @@ from handful.errors import InputError
 from handful.images import Item
 from handful.outputs.sorting.ledger import Copy, Ledger, has_digest, state_of
 from handful.outputs.sorting.names import folder_names
-from handful.runtime.files import file_digest, first_unused, path_from, scratch_beside, shortened
+from handful.runtime.files import file_digest, path_from, scratch_beside, shortened
 
 FAILURES_TOLD = 5
 
@@ -41,6 +41,7 @@ class Sorter:
         self.failures = 0
         self._ledger, self._names, self._model = ledger, folder_names(classes), model_digest
         self._has_begun = False
+        self._last_number: dict[Path, int] = {}  # of each name that has been met twice
         self._earlier: dict[tuple[str, str], list[Copy]] = defaultdict(list)  # not yet met in this run
         for copy in ledger.copies:
             self._earlier[copy.name, copy.digest].append(copy)
@@ -112,14 +113,13 @@ class Sorter:
     def _copy(self, original: Original, source: str | None, home: Path) -> None:
         with scratch_beside(self._ledger.file) as scratch:
             if isinstance(original.contents, Path):
+                status = original.contents.stat()
+                scratch.touch(status.st_mode & 0o666 | 0o600)  # a private image stays private
                 shutil.copyfile(original.contents, scratch)
-                times = original.contents.stat()
-                os.utime(scratch, ns=(times.st_atime_ns, times.st_mtime_ns))
+                os.utime(scratch, ns=(status.st_atime_ns, status.st_mtime_ns))
             else:
                 scratch.write_bytes(original.contents)
-            name = Path(original.name)
-            later = (home / f"{name.stem} ({number}){name.suffix}" for number in count(2))
-            target = first_unused(chain([home / name], later))
+            target = self._unused(home / original.name)
             place = target.relative_to(self.folder).as_posix()
             # Listed first, so that a kill leaves no copy that passes for a person's.
             self._ledger.add(
@@ -131,6 +131,14 @@ class Sorter:
             except OSError:
                 target.unlink()
                 raise
+
+    def _unused(self, wanted: Path) -> Path:
+        """The numbers go on from the last one, since every image of a run may have the same name."""
+        target = wanted
+        while os.path.lexists(target):
+            number = self._last_number[wanted] = self._last_number.get(wanted, 1) + 1
+            target = wanted.with_name(f"{wanted.stem} ({number}){wanted.suffix}")
+        return target
 
     def _fail(self, what: str, error: Exception) -> None:
         self.failures += 1
