@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import warnings
 from pathlib import Path
 
@@ -65,6 +66,18 @@ def test_an_empty_or_identical_file_is_not_worth_keeping(here):
     shutil.copy("a.csv", "b.csv")
     write_table(Path("b.csv"), ["a"], [[1]])
     assert sorted(path.name for path in here.glob("[!.]*")) == ["a.csv", "b.csv"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_private_output_stays_private_while_it_is_written_too(here):
+    def rows():
+        yield from ([scratch.stat().st_mode & 0o007] for scratch in here.glob(".*.part.csv"))
+
+    Path("t.csv").touch()
+    Path("t.csv").chmod(0o640)
+    write_table(Path("t.csv"), ["others"], rows())
+    assert Path("t.csv").read_text("utf-8-sig") == "others\n0\n"
+    assert Path("t.csv").stat().st_mode & 0o777 == 0o640
 
 
 def test_a_link_is_never_written_through(here):

@@ -32,6 +32,8 @@ def publishing(path: Path, proof: Proof) -> Iterator[Path]:
     since someone may have edited it while the block ran.
     """
     with scratch_beside(path) as scratch:
+        if path.is_file():
+            scratch.touch(0o600)  # it may be private, and `settle` passes on its permissions only at the end
         yield scratch
         settle(scratch, like=path)
         try:
