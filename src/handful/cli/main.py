@@ -13,7 +13,7 @@ from handful import __version__
 from handful.cli import check, demo, evaluate, features, fit, info, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
-from handful.runtime import progress
+from handful.runtime import memory, progress
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -65,8 +65,13 @@ def run(arguments: list[str] | None = None) -> int:
     except HandfulError as error:
         tell(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
-    except OSError as error:
-        tell(f"Error: {error.strerror or error}{f' ({error.filename})' if error.filename else ''}.")
+    except (ImportError, OSError) as error:
+        if memory.is_library_too_large(error):
+            tell(f"Error: {memory.LIBRARY_TOO_LARGE}")
+        elif isinstance(error, OSError):
+            tell(f"Error: {error.strerror or error}{f' ({error.filename})' if error.filename else ''}.")
+        else:
+            raise
         return 1
     except MemoryError:
         tell("Error: there is not enough memory. Use fewer images, or a smaller --size or --hidden.")

@@ -78,6 +78,8 @@ def predict(
                 tell(f"Could not read {answer.path}: {answer.note}.")
             elif sorter is not None:
                 sorter.add(item, label, answer.status)
+        if passed_over:
+            tell(passed_over_note(passed_over))
         if statuses.total() == statuses["unreadable"]:
             raise nothing_readable()
 
@@ -92,8 +94,6 @@ def predict(
                 pass
         if resume:
             tell(f"Rows taken from the earlier run: {journal.reused:,}.")
-    if passed_over:
-        tell(passed_over_note(passed_over))
     if shift := watch.message():
         tell(shift)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())

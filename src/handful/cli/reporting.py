@@ -11,8 +11,8 @@ def try_report(path: Path, write: Callable[[], None]) -> bool:
     """Whether the report was written. If not, the cause has been told."""
     try:
         write()
-    except (OSError, HandfulError) as error:
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+    except (OSError, HandfulError, MemoryError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".") or "there is not enough memory"
         tell(f"Error: the report {path} could not be written: {cause}.")
         return False
     return True

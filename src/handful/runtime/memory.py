@@ -30,9 +30,9 @@ CAP_SHARE = 0.45  # of a cap on memory; the rest is for the libraries, the featu
 LEAST_FREE_BYTES = 2**26  # with less than this left, any library may fail for want of memory
 LARGE_SHARE_BYTES = 10**8
 _CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_LIBRARY_TOO_LARGE = (
+LIBRARY_TOO_LARGE = (
     "There is not enough memory to load a library. Raise the cap on address space (ulimit -v): "
-    "PyTorch, which prepares a backbone the first time it is used, reserves about 4 GB."
+    "PyTorch, which trains autoencoders and prepares a backbone at its first use, reserves about 4 GB."
 )
 
 # Set once nobody wants this thread's results any more, so that Ctrl-C does not wait for a queue of images.
@@ -166,14 +166,19 @@ def within_budget(work: Callable[[], Result], subject: str) -> Result:
                     raise
                 if not share.alone:
                     share = _Share(share.limit, share.size, alone=True)
-                elif "failed to map segment" in str(_root_cause(error)):  # the loader's words
-                    raise NotEnoughMemoryError(_LIBRARY_TOO_LARGE) from error
+                elif is_library_too_large(error):
+                    raise NotEnoughMemoryError(LIBRARY_TOO_LARGE) from error
                 elif isinstance(_root_cause(error), MemoryError) or not _can_allocate(share.size):
                     raise _not_enough(subject, share.size) from error
                 else:
                     raise
             finally:
                 _share.reset(token)
+
+
+def is_library_too_large(error: Exception) -> bool:
+    """The loader has the same words for a disk that forbids programs, so there must also be a cap."""
+    return "failed to map segment" in str(_root_cause(error)) and _address_cap() < math.inf
 
 
 def _may_be_shortage(error: Exception) -> bool:
