@@ -115,19 +115,22 @@ def test_lowest_value_of_a_full_signed_range_is_a_value():
 
 
 @pytest.mark.parametrize(
-    ("options", "bands", "own_range"),
+    ("options", "bands", "gain", "own_range"),
     [
-        ({"imagej": True, "metadata": {"axes": "CYX"}}, None, True),
-        ({"ome": True, "photometric": "minisblack", "metadata": {"axes": "CYX"}}, None, True),
-        ({"photometric": "minisblack", "metadata": None}, "all", True),
-        ({"photometric": "rgb", "planarconfig": "separate"}, None, False),
+        ({"imagej": True, "metadata": {"axes": "CYX"}}, None, 4, True),
+        ({"ome": True, "photometric": "minisblack", "metadata": {"axes": "CYX"}}, None, 4, True),
+        ({"photometric": "minisblack", "metadata": None}, "all", 4, True),
+        ({"photometric": "rgb", "planarconfig": "separate"}, None, 4, False),
+        ({"photometric": "rgb", "planarconfig": "separate"}, None, 120, True),  # tifffile's guess for a stack
     ],
 )
-def test_stains_have_their_own_ranges_and_colours_share_one(path, options, bands, own_range):
-    tifffile.imwrite(path, (measurements(3) * np.uint16([120, 1, 30])).transpose(2, 0, 1), **options)
+def test_stains_have_their_own_ranges_and_colours_share_one(path, options, bands, gain, own_range):
+    tifffile.imwrite(path, (measurements(3) * np.uint16([gain, 1, gain])).transpose(2, 0, 1), **options)
     picture = next(iter_items(path)).read(bands)
-    dim_levels = len(np.unique(learn_intensity([picture]).apply(picture)[..., 1]))
-    assert dim_levels > 100 if own_range else dim_levels < 5
+    intensity = learn_intensity([picture])
+    mapped = intensity.apply(picture)
+    assert (np.ptp(mapped[..., 1]) > 0.9 * np.ptp(mapped[..., 0])) == own_range
+    assert intensity.describe().startswith("3-band" if own_range else "Colour")
 
 
 GREEN = np.uint16([[0], [256], [0]]) * np.arange(256, dtype=np.uint16)

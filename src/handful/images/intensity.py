@@ -63,7 +63,8 @@ class Intensity(msgspec.Struct, frozen=True):
         return _to_8_bit(pixels, np.array(self.black), np.array(self.white), self.exponent)
 
     def describe(self) -> str:
-        kind = {1: "Grey", 3: "Colour"}.get(self.bands, f"{self.bands}-band")
+        kinds = {1: "Grey", 3: "Colour"} if len(self.white) <= 1 else {}
+        kind = kinds.get(self.bands, f"{self.bands}-band")
         if not self.white:
             return f"{kind} images with 8-bit values, used as they are."
         return (
@@ -152,7 +153,10 @@ def _stretch(
 ) -> Intensity:
     spreads = np.stack([np.broadcast_to(_spread(pixels), (bands, 3)) for pixels in images])
     lows, middles, highs = np.moveaxis(spreads, 2, 0)  # each (images, bands)
-    if colour:  # one range for all three, or the hues would shift
+    # A band that a shared range would leave with a few levels is a dim stain, though no tag says so.
+    widths = highs.max(0) - lows.min(0)
+    has_dim_band = not takes_8_bit and bool(((widths > 0) & (widths < _DARK * widths.max())).any())
+    if colour and not has_dim_band:  # one range for all three, or the hues would shift
         lows, middles, highs = (lows.min(1)[:, None], middles.mean(1)[:, None], highs.max(1)[:, None])
     # A few wild images must not set the range for all: each end moves by at most twice the others' range.
     wild = len(images) // 50 + (len(images) >= 10)
