@@ -40,6 +40,19 @@ def with_labels(*labels):
         ("file,age_class,predicted_class,breed\na.png,old,x,pug\nb.png,old,y,collie\n", ["pug", "collie"]),
         ("file,label,species\na.png,x,cat\nb.png,x,dog\n", ["x", "x"]),
         ("file,kind,set\na.png,cat,train\nb.png,dog,test\n", ["cat"]),
+        ("file,label,set\na.png,cat,train\nb.png,dog,test\nc.png,,pool\n", ["cat", None]),
+        ("file,label,split\na.png,cat,train\nb.png,dog,test_unseen\nc.png,dog,holdout\n", ["cat"]),
+        ("TRAIN,a.png,cat\nTEST,b.png,dog\n", ["cat"]),
+        ("file,label,vehicle\na.png,old,train\nb.png,new,bus\n", ["old", "new"]),
+        ("file,defect,ok,scratch\na.png,1,0,0\nb.png,0,1,0\nc.png,0,0,1\n", ["defect", "ok", "scratch"]),
+        ("file,target,blurred\na.png,1,0\nb.png,0,1\nc.png,0,0\n", ["1", "0", "0"]),
+        ("file,cat,dog\na.png,x,\nb.png,no,Yes\n", ["cat", "dog"]),
+        ("file,label\na.png,['cat']\nb.png,[]\nc.png,[dog]\n", ["cat", None, "[dog]"]),
+        (",Unnamed: 0,file,kind\n0,0,a.png,cat\n1,1,b.png,dog\n", ["cat", "dog"]),
+        ("x,file\n0,a.png\n1,b.png\n1,c.png\n", ["0", "1", "1"]),
+        ("# path label\na.png 1.000000\nb.png 0.000000\n", ["1", "0"]),
+        ("file,label\na.png,nan\nb.png,nan\n", [None, None]),
+        ("file,mask\na.png,c.png\nb.png,c.png\n", [None, None]),
     ],
 )
 def test_labels(text, labels):
@@ -59,6 +72,7 @@ def choices(*names):
     "text",
     [
         FRAME.to_json(),
+        FRAME.to_json(orient="index"),
         FRAME.to_json(orient="records", indent=2),
         FRAME.to_json(orient="records", lines=True),
         json.dumps({"a.png": "cat", "b.png": "dog", "c.png": None}),
@@ -70,7 +84,7 @@ def choices(*names):
             ]
         ),
     ],
-    ids=["columns", "records", "lines", "mapping", "nested"],
+    ids=["columns", "index", "records", "lines", "mapping", "nested"],
 )
 def test_json(text):
     found = read(text, "t.json")
@@ -90,6 +104,18 @@ def test_json(text):
 def test_json_that_cannot_be_used(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, "t.jsonl")
+
+
+def test_json_may_list_the_images_of_each_class_or_part():
+    assert read('{"cat": ["a.png", "b.png"], "dog": ["c.png"]}', "t.json").labels == ["cat", "cat", "dog"]
+    found = read('{"train": ["a.png"], "test": ["b.png"]}', "t.json")
+    assert ([item.name for item in found.items], found.labels) == (["a.png"], [None])
+
+
+@pytest.mark.parametrize("other", ["species", "species_id", "phylum"])
+def test_a_class_that_may_be_a_taxonomic_rank_is_asked_about(other):
+    with pytest.raises(InputError, match="could be the label"):
+        read(f"file,class,{other}\na.png,Aves,p\nb.png,Aves,q\nc.png,Mammalia,r\n")
 
 
 def test_named_columns_win_and_need_be_in_only_one_table():

@@ -47,6 +47,103 @@ def test_masks_are_left_out_but_photographs_of_masks_are_not(here, photo):
     assert "4 in all" in found.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("images/{0}/{1}.png", "masks/{0}/{1}.png"),
+        ("{0}/{1}.png", "masks/{1}.png"),
+        ("{0}/{1}.png", "{0} GT/{1}.png"),
+        ("{0}/{1}.png", "{0}/ground_truth/{1}.png"),
+        ("{0}/{1}_img.png", "{0}/{1}_label.bmp"),
+        ("{0}/{1}.jpg", "{0}/{1}.png"),
+    ],
+)
+def test_layouts_of_masks(here, photo, image, mask):
+    for pattern, pixels in ((image, photo), (mask, (photo[..., 0] > 99).astype(np.uint8) * 255)):
+        for number, name in enumerate(["cat", "dog"]):
+            path = here / pattern.format(name, number)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(path)
+    found = collect(["."], split="train")
+    assert [item.path.as_posix() for item in found.items] == [image.format("cat", 0), image.format("dog", 1)]
+    assert found.labels == ["cat", "dog"]
+
+
+def test_drawings_are_no_masks_of_each_other(make_images):
+    make_images("gt/1.png", "lt/1.png", "lt/1.bmp")
+    for name in ("gt/1.png", "lt/1.png", "lt/1.bmp"):
+        Image.fromarray(255 * np.eye(8, dtype=np.uint8)).save(name)
+    assert collect(["."], split="train").labels == ["gt", "lt", "lt"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "others"),
+    [
+        ("d/pets", ["d/docs/a.txt"]),
+        ("d/train", ["d/meta/a.txt"]),
+        ("d/train", ["d/evaluation/cat/3.png"]),
+        ("d/train", ["d/test1/3.png"]),
+        ("d", ["d/d/cat/3.png", "d/d/dog/4.png"]),
+    ],
+)
+def test_other_folders_of_a_download_are_not_classes(make_images, here, classes, others):
+    make_images(f"{classes}/cat/1.png", f"{classes}/dog/2.png", *(name for name in others if "png" in name))
+    for name in others:
+        (here / name).parent.mkdir(exist_ok=True)
+        (here / name).touch()
+    assert labels("d") == {"1.png": "cat", "2.png": "dog"}
+
+
+def test_the_folder_named_test_beats_its_synonyms(make_images):
+    make_images("d/train/a/1.png", "d/holdout/a/2.png", "d/test/a/3.png", "d/test1/a/4.png")
+    assert labels("d", split="test") == {"3.png": "a"}
+
+
+@pytest.mark.parametrize(
+    ("table", "header", "sources"),
+    [
+        ("t.csv", "file,label,split,nest", ["t.csv", "d"]),
+        ("d/metadata.csv", "file,label,split,nest", ["d"]),
+        ("d/about.csv", "file,animal,split,nest,site", ["d"]),
+    ],
+)
+def test_a_tables_split_and_groups_hold_beside_class_folders(make_images, table, header, sources):
+    make_images("d/cat/1.png", "d/cat/2.png", "d/dog/3.png", "d/dog/4.png")
+    rows = ["1.png,cat,train,p", "2.png,cat,test,q", "3.png,dog,train,r", "4.png,dog,test,s"]
+    Path(table).write_text("\n".join([header, *(row + ",x" * ("site" in header) for row in rows)]))
+    assert labels(*sources) == {"1.png": "cat", "3.png": "dog"}
+    assert labels(*sources, split="test") == {"2.png": "cat", "4.png": "dog"}
+    assert collect(sources, split="train", group_column="nest").groups == ["p", "r"]
+    assert {item.path.name for item in unlabelled_items(sources)} == {"1.png", "3.png"}
+
+
+def test_treatment_groups_and_results_among_class_folders_are_not_used(make_images):
+    make_images("d/cat/1.png", "d/cat/2.png", "d/dog/3.png")
+    Path("d/out.csv").write_text("path,label,confidence,status,note\n1.png,cat,1,ok,\n3.png,dog,1,ok,\n")
+    Path("d/t.csv").write_text("file,group\n1.png,treated\n2.png,treated\n3.png,control\n")
+    found = collect(["d"], split="train")
+    assert found.groups == [None] * 3 and Path("d/out.csv") not in found.files
+    Path("d/t.csv").write_text("file,group\n1.png,p\n2.png,q\n3.png,r\n")
+    assert collect(["d"], split="train").groups == ["p", "q", "r"]
+
+
+def test_a_table_that_corrects_class_folders_is_used_or_named(make_images):
+    make_images("d/cat/1.png", "d/cat/2.png", "d/dog/3.png")
+    Path("d/fixed.csv").write_text("file,label\n1.png,cat\n2.png,dog\n3.png,dog\n")
+    assert labels("d")["2.png"] == "cat" and "fixed.csv" in collect(["d"], split="train").notes[0]
+    Path("d/fixed.csv").rename("d/metadata.csv")
+    assert labels("d")["2.png"] == "dog"
+
+
+def test_subfolders_with_their_own_metadata_are_not_classes(make_images):
+    make_images("d/may/1.png", "d/may/2.png", "d/june/3.png", "d/june/4.png")
+    Path("d/may/metadata.csv").write_text("file,label\n1.png,cat\n2.png,dog\n")
+    Path("d/june/metadata.csv").write_text("file,label\n3.png,cat\n4.png,dog\n")
+    with pytest.raises(InputError, match="several tables"):
+        labels("d")
+    assert list(labels("d/may/metadata.csv", "d/june/metadata.csv").values()) == ["cat", "dog"] * 2
+
+
 def test_a_table_inside_the_folder_labels_its_part(make_images):
     make_images("d/train/1.png", "d/train/2.png", "d/train/3.png", "d/test/1.png", "d/test/2.png")
     Path("d/train/metadata.csv").write_text("file_name,label\n1.png,cat\n2.png,dog\n")

@@ -24,6 +24,26 @@ def test_two_possible_files_are_an_error_that_a_folder_settles(make_images):
     assert [item.path.as_posix() for item in iter_items(["t.csv", "train"])] == ["train/1.png", "train/2.png"]
 
 
+def test_a_file_missing_from_the_given_folder_is_not_taken_from_another(make_images):
+    make_images("train/1.png", "train/2.png", "test/3.png")
+    assert found(["1,a", "2,b", "3,a"], "train", header="id,label") == ["train/1.png", "train/2.png", None]
+
+
+def test_a_table_that_finds_nothing_asks_for_the_folder(make_images):
+    make_images("images/1.png", "tables/other.png")
+    Path("tables/t.csv").write_text("path,label\n1.png,cat\n")
+    with pytest.raises(InputError, match="give the images' folder"):
+        collect(["tables/t.csv"], split="train").items[0].read()
+    assert collect(["tables/t.csv", "images"], split="train").labels == ["cat"]
+
+
+def test_a_table_of_a_few_images_overrules_their_subfolders_only_when_its_column_is_named(make_images):
+    make_images(*(f"d/{'may' if number < 3 else 'june'}/{number}.png" for number in range(6)))
+    with pytest.raises(InputError, match="--label-column"):
+        found(["1.png,cat", "4.png,dog"], "d")
+    assert collect(["t.csv", "d"], split="train", label_column="label").classes == {"cat", "dog"}
+
+
 def test_two_extensions_are_an_error(make_images):
     make_images("a.png", "a.jpg")
     with pytest.raises(InputError, match="could be any of"):

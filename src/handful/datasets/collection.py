@@ -15,8 +15,8 @@ Split = Literal["train", "test"]
 
 _SPLIT_WORDS = {
     "train": ("train", "training"),
-    "test": ("test", "testing", "t10k"),
-    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing", "test1", "t10k", "holdout"),
+    "val": ("val", "valid", "validation", "dev", "eval", "evaluation"),
 }
 
 

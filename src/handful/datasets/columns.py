@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from handful.datasets.collection import split_named
-from handful.datasets.headers import label_rank
+from handful.datasets.headers import is_file_name, label_rank
 from handful.datasets.names import bare, class_key, is_number, means_no_label, number_key, words_of
 from handful.datasets.origins import ORIGIN_COLUMN
 from handful.datasets.records import values_in
@@ -14,11 +14,11 @@ from handful.errors import InputError
 from handful.runtime.text import listed
 
 _ASK = "name the right one with --label-column (label_column= in Python)"
-_SPLIT_HEADERS = ("set", "subset", "partition", "usage", "dataset")
-_RANKS_BELOW_CLASS = ("family", "genus")
-_TICKS = {"": False, "0": False, "false": False, "1": True, "true": True}
+_SPLIT_HEADERS = ("set", "subset", "partition", "usage", "dataset", "phase")
+_OTHER_RANKS = {"kingdom", "phylum", "order", "family", "genus", "species"}
+_TICKS = dict.fromkeys(("", "0", "false", "no"), False) | dict.fromkeys(("1", "true", "yes", "x"), True)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?)")
-_WHOLE_NUMBER = re.compile(r"-?(\d+([.,]0)?|\d(\.\d+)?e\+\d\d)")
+_WHOLE_NUMBER = re.compile(r"-?(\d+(\.0+|,0)?|\d(\.\d+)?e\+\d\d)")
 _NEVER_A_NAME = {"nan", "NaN", "<NA>"}
 MAYBE_MISSING = _NEVER_A_NAME | {"NA", "N/A", "NULL"}
 
@@ -41,12 +41,15 @@ def group_column(table: Table, wanted: str | None) -> int | None:
 
 
 def split_column(table: Table) -> int | None:
-    """The column `split`, or one with a name of that kind in which every cell names a part."""
+    """The column `split`, or else one whose cells name the parts of a data set."""
     if (named := table.named("split")) is not None:
         return named
     for column, title in enumerate(table.titles):
-        values = set(table.values(column)) if bare(title) in _SPLIT_HEADERS else ()
-        if values and all(split_named([value]) for value in values):
+        called_so = bare(title) in _SPLIT_HEADERS
+        values = set(table.values(column)) if label_rank(title) is None else ()
+        parts = {split_named(words_of(value) if called_so else [value]) for value in values}
+        signs = called_so, bool(parts) and None not in parts, "train" in parts and len(parts - {None}) > 1
+        if sum(signs) > 1:
             return column
     return None
 
@@ -63,8 +66,12 @@ def label_columns(table: Table, wanted: str | None, taken: Sequence[int | None])
 
     free = [column for column in free if bare(table.titles[column]) != bare(ORIGIN_COLUMN)]
     free = [column for column in free if not table.counts_rows(column)]
+    free = [column for column in free if not any(map(is_file_name, table.values(column)))]
     filled = [column for column in free if table.values(column)]
-    if chosen := _by_name(table, filled) or _one_hot(table, filled):
+    one_hot = _one_hot(table, filled)
+    # A one-hot column may bear a label's name, such as "defect". Then every row has its tick.
+    covered = one_hot if set(_ticks(table, one_hot)) == {1} else []
+    if chosen := _by_name(table, [column for column in filled if column not in covered]) or one_hot:
         return chosen
     titled = [column for column in free if table.titles[column] or column in filled]
     if empty := [column for column in titled if label_rank(table.titles[column]) is not None]:
@@ -107,8 +114,6 @@ def restored(table: Table) -> Table:
 
 def _restored(cells: list[str], gaps: set[str]) -> list[str]:
     others = {cell.strip() for cell in cells} - MAYBE_MISSING - {""}
-    if not others:
-        return cells
     cells = ["" if cell.strip() in gaps else cell for cell in cells]
     if all(_WHOLE_NUMBER.fullmatch(value) for value in others):
         return [cell if cell.strip(" -").isdecimal() else number_key(cell) for cell in cells]
@@ -117,7 +122,7 @@ def _restored(cells: list[str], gaps: set[str]) -> list[str]:
 
 def _gaps(values: list[str]) -> set[str]:
     others = set(values) - MAYBE_MISSING
-    numeric = others and all(is_number(value) or value.lower() in _TICKS for value in others)
+    numeric = others and all(is_number(value) or value.lower() in ("true", "false") for value in others)
     return MAYBE_MISSING.intersection(values) if numeric else set()
 
 
@@ -125,10 +130,10 @@ def _by_name(table: Table, columns: list[int]) -> list[int]:
     """Several columns with a label's name may stand side by side only if they make the same classes."""
     ranks = {at: rank for at in columns if (rank := label_rank(table.titles[at])) is not None}
     best = sorted(ranks, key=ranks.__getitem__)
-    rivals = best + [at for at in columns if bare(table.titles[at]) in _RANKS_BELOW_CLASS]
-    if best and bare(table.titles[best[0]]) != "class":
-        rivals = best
-    if best and len({_partition(table.columns[at]) for at in rivals}) > 1:
+    rivals = set(best)
+    if best and bare(table.titles[best[0]]) == "class":  # it may be a taxonomic rank
+        rivals |= {at for at in columns if _OTHER_RANKS.intersection(words_of(table.titles[at]))}
+    if len({_partition(table.columns[at]) for at in rivals}) > 1:
         raise InputError(f"any of its columns {_names(table, sorted(rivals))} could be the label; {_ASK}")
     return best[:1]
 
@@ -145,9 +150,14 @@ def _one_hot(table: Table, columns: list[int]) -> list[int]:
         for column in columns
         if table.titles[column] and all(number_key(cell.lower()) in _TICKS for cell in table.values(column))
     ]
-    ticks = [sum(map(_ticked, row)) for row in zip(*(table.columns[at] for at in binary), strict=True)]
+    ticks = _ticks(table, binary)
     alone = binary == columns and max(ticks, default=0) == 1
     return binary if len(binary) > 1 and (alone or ticks.count(1) > 0.75 * len(ticks)) else []
+
+
+def _ticks(table: Table, columns: list[int]) -> list[int]:
+    """How many of `columns` each row ticks."""
+    return [sum(map(_ticked, row)) for row in zip(*(table.columns[at] for at in columns), strict=True)]
 
 
 def _ticked(cell: str) -> bool:

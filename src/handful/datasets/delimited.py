@@ -68,7 +68,8 @@ def _merit(header: Header, separator: str) -> tuple[bool, bool, bool, int]:
 def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
     lines = io.StringIO(text, newline="")
     if separator == " ":
-        return _spaced_rows([line.strip() for line in lines], strict=strict)
+        # NumPy's savetxt writes its header as a comment.
+        return _spaced_rows([re.sub(r"^#\s+", "", line.strip()) for line in lines], strict=strict)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from handful.datasets.archives import holds_images, read_archive
 from handful.datasets.collection import Collection, Split, parts_for, split_named
 from handful.datasets.listing import entries, images_in, passed_over_note, subfolders, walk
-from handful.datasets.masks import masks_among
+from handful.datasets.masks import is_mask_folder, masks_among
 from handful.datasets.names import class_key, means_no_label
 from handful.errors import InputError, MissingPartError
 from handful.images.formats import IMAGE_SUFFIXES
@@ -32,7 +33,13 @@ def read_folder(folder: str, split: Split, *, unwrap: bool = False) -> Collectio
         found.notes.append(f"The classes are looked for in {root}, the only folder at its level.")
     skipped: list[str] = []
     spare = [entry for entry in subfolders(folder) if means_no_label(entry.name)]
+    second_sets = _second_sets(root)
     for entry in subfolders(root) + (spare if root != folder and split == "train" else []):
+        if entry.path in second_sets:
+            found.notes.append(
+                f"{entry.path} holds class folders itself, so it is left out. To use it, give it too."
+            )
+            continue
         items = list(walk(entry.path, skipped, outside=root))
         for item in items:
             found.add(item, None if means_no_label(entry.name) else entry.name)
@@ -74,7 +81,30 @@ def _without_masks(found: Collection, folder: str) -> Collection:
 
 
 def _class_folders(folder: str) -> list[os.DirEntry[str]]:
-    return [entry for entry in subfolders(folder) if not means_no_label(entry.name)]
+    """The subfolders that shape a layout, which those of documents or of masks do not."""
+    found = subfolders(folder)
+    names = [entry.name for entry in found]
+    return [
+        entry
+        for entry in found
+        if not (means_no_label(entry.name) or is_mask_folder(entry.name, names))
+        and (next(walk(entry.path, []), None) or archives_in(entry.path))
+    ]
+
+
+def _second_sets(root: str) -> list[str]:
+    """The subfolders that hold the class folders over again, as a nested copy or a test set does."""
+    found = subfolders(root)
+    names = {entry.name for entry in found}
+    again = []
+    for entry in found:
+        if means_no_label(entry.name) or entry.name.isdecimal():  # class 3 may have sessions 1 and 2
+            continue
+        with suppress(InputError):  # a folder that cannot be listed is named when it is read
+            inner = {each.name for each in subfolders(entry.path)} - {entry.name}
+            if len(inner & names) >= max(2, len(names) / 2):
+                again.append(entry.path)
+    return again if len(found) - len(again) > 1 else []
 
 
 def _split_of(folder_name: str) -> str | None:
@@ -85,7 +115,10 @@ def _split_of(folder_name: str) -> str | None:
 def _part_of(folder: str, split: Split, notes: list[str]) -> str:
     """Return the folder that holds the classes: `folder`, or a part of the train/test layout in it."""
     folders = _class_folders(folder)
-    parts = {part: entry.path for entry in folders if (part := _split_of(entry.name))}
+    parts: dict[str, str] = {}
+    for entry in folders:
+        if (part := _split_of(entry.name)) and (part not in parts or entry.name.lower() == part):
+            parts[part] = entry.path
     if len(folders) == 1 and not parts:  # unpacking an archive often adds one level
         inner = _part_of(folders[0].path, split, notes)
         return folder if inner == folders[0].path else inner

@@ -8,18 +8,20 @@ from handful.datasets.collection import Collection, ColumnsUsed, Split, parts_fo
 from handful.datasets.columns import (
     MAYBE_MISSING,
     ColumnNames,
+    NoLabelsError,
     group_column,
     label_columns,
     labels_in,
     restored,
     split_column,
 )
-from handful.datasets.names import bare, tidy
+from handful.datasets.names import bare, tidy, words_of
 from handful.datasets.origins import origin_in
 from handful.datasets.paths import Finder
 from handful.datasets.sheets import Sheet, read_sheets
 from handful.datasets.table import Located, NoPathsError, Table, locate
 from handful.errors import InputError, MissingPartError
+from handful.images.items import BrokenItem
 from handful.runtime.text import listed
 
 
@@ -32,7 +34,11 @@ def read_label_table(
     """
     sheet = _only_sheet(read_sheets(Path(name)), split)
     finder = Finder(os.path.dirname(name), folders)  # noqa: PTH120 (Path would turn "" into ".")
-    found = read_rows(name, locate(sheet, finder), split, wanted, typed=True)
+    located = locate(sheet, finder)
+    found = read_rows(name, located, split, wanted, typed=True)
+    if not located.count:
+        cause = "there is no such file; give the images' folder after the table, or correct the paths"
+        found.items = [BrokenItem(item.name, item.path, cause) if item.path else item for item in found.items]
     found.files |= {Path(name), *finder.archives}
     if sheet.guessed_encoding:
         found.notes.append(
@@ -48,8 +54,14 @@ def read_rows(
     found, table = Collection(typed=typed), restored(located.table) if typed else located.table
     part = None if split is None else split_column(table)
     group = None if wanted is None else group_column(table, wanted.group)
-    label = [] if wanted is None else label_columns(table, wanted.label, [*located.used[-1:], group, part])
+    label: list[int] = []
     if wanted is not None:
+        try:
+            label = label_columns(table, wanted.label, [*located.used[-1:], group, part])
+        except NoLabelsError as error:
+            if not typed or wanted.group is None or group is None:
+                raise
+            found.obstacles.append(f"{name}: {error}.")  # unless it is there to group a folder's images
         found.tables.append(_columns_used(name, located, label, group))
     rows = _rows_in_split(name, located, None if part in label else part, split, found)
     labels = labels_in(table, label, rows)
@@ -137,7 +149,7 @@ def _rows_in_split(
     if split is None or column is None or not rows:
         return rows
     title = table.shown(column)
-    parts = [split_named([cell.strip()]) or "train" for cell in table.columns[column]]
+    parts = [split_named(words_of(cell)) or "train" for cell in table.columns[column]]
     best = next((part for part in parts_for(split) if part in parts), None)
     if best is None and split == "train":
         raise MissingPartError(

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -35,13 +35,7 @@ class Finder:
         """For each cell of a column, the files that it may mean."""
         written = {cell: self.as_written(cell) for cell in dict.fromkeys(cells) if cell.strip()}
         found = {cell: [item] for cell, item in written.items() if item}
-        # Where most of a folder's files are in place, the rest are gone, and a namesake is another image.
-        balance: Counter[PurePosixPath] = Counter()
-        if len(found) < len(written):
-            for cell, item in written.items():
-                balance[_portable(cell).parent] += 1 if item else -1
-        lost = [cell for cell in written if cell not in found and balance[_portable(cell).parent] <= 0]
-        if lost:
+        if lost := _elsewhere(written):
             found |= self._search(lost, taken={items[0].identity for items in found.values()})
         return [found.get(cell, []) for cell in cells]
 
@@ -68,10 +62,8 @@ class Finder:
 
     def _search(self, cells: list[str], taken: set[object]) -> dict[str, list[Item]]:
         """A file goes to the cells that agree with most of its path."""
-        matches = {
-            cell: self._matches(cell, self.given) or self._matches(cell, (self.table_folder,))
-            for cell in cells
-        }
+        matches = {cell: self._matches(cell, self.given) for cell in cells}
+        matches |= {cell: self._matches(cell, (self.table_folder,)) for cell in _elsewhere(matches)}
         claims: defaultdict[str, dict[str, int]] = defaultdict(dict)
         for cell, agreements in matches.items():
             for path, agreement in agreements.items():
@@ -119,6 +111,19 @@ class Finder:
                 part = matches[0]
             real /= part
         return str(real)
+
+
+def _elsewhere(found: Mapping[str, object]) -> list[str]:
+    """The cells to search further for.
+
+    Where most of a folder's files were found, the rest are gone, and a namesake is another image.
+    """
+    if all(found.values()):
+        return []
+    balance: Counter[PurePosixPath] = Counter()
+    for cell, files in found.items():
+        balance[_portable(cell).parent] += 1 if files else -1
+    return [cell for cell, files in found.items() if not files and balance[_portable(cell).parent] <= 0]
 
 
 def _portable(cell: str) -> PurePosixPath:

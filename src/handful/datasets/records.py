@@ -1,11 +1,14 @@
 """Lays JSON and JSON Lines out as rows, with a column for each field."""
 
+import ast
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from handful.datasets.collection import split_named
 from handful.datasets.headers import Row, is_file_name
 from handful.datasets.names import as_text
 from handful.errors import InputError
@@ -24,17 +27,16 @@ def json_rows(text: str) -> list[Row]:
 
 
 def values_in(cell: str) -> list[str]:
-    """The values of a cell that holds a JSON list or object, or else the cell.
+    """The values of a cell that holds a list or object, as JSON or Python writes it, or else the cell.
 
-    >>> values_in('{"choices": ["cat", "dog"]}'), values_in("[cat]")
-    (['cat', 'dog'], ['[cat]'])
+    >>> values_in('{"choices": ["cat", "dog"]}'), values_in("['cat']"), values_in("[]"), values_in("[cat]")
+    (['cat', 'dog'], ['cat'], [], ['[cat]'])
     """
-    if not re.match(r'\["|\{"|\[\d+,', cell):
-        return [cell]
-    try:
-        return [text for _, text in _leaves(json.loads(cell), ())]
-    except ValueError:
-        return [cell]
+    if cell.startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+                return [text for _, text in _leaves(parse(cell), ())]
+    return [cell]
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -53,6 +55,10 @@ def _records(document: Any) -> list[Any]:
     if any(map(is_file_name, document)):
         return [{"path": path, "label": value} for path, value in document.items()]
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if len(lists) > 1 and all(is_file_name(str(value[0])) for value in lists.values()):
+        # A list of images for each class, or for each part
+        role = "split" if all(split_named([key]) for key in lists) else "label"
+        return [{"path": path, role: key} for key, paths in lists.items() for path in paths]
     tables = [key for key, value in lists.items() if isinstance(value[0], dict | list)]
     if len(tables) > 1:
         raise InputError(
@@ -63,11 +69,18 @@ def _records(document: Any) -> list[Any]:
         return lists[tables[0]]
     if not all(isinstance(value, dict | list) for value in document.values()):
         return [document]
+    if all(key.isdecimal() for key in document) and not any(key.isdecimal() for key in _inner_keys(document)):
+        return list(document.values())  # by rows, under their numbers
     by_row: defaultdict[Any, dict[str, Any]] = defaultdict(dict)  # it is stored by columns, as pandas does
     for key, column in document.items():
         for row, value in column.items() if isinstance(column, dict) else enumerate(column):
             by_row[row][key] = value
     return list(by_row.values())
+
+
+def _inner_keys(document: dict[str, Any]) -> Iterator[str]:
+    for value in document.values():
+        yield from value if isinstance(value, dict) else map(str, range(len(value)))
 
 
 def _fields(record: Any) -> dict[_Field, str]:

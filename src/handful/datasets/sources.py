@@ -70,7 +70,7 @@ def add_up(parts: Sequence[_Part]) -> Collection:
     for (source, part, row), label in zip(rows, labels, strict=True):
         item, group, origin, columns = part.items[row], part.groups[row], part.origins[row], part.columns[row]
         identity = item.identity
-        if identity in found.held_out and label is None:
+        if identity in found.held_out and (label is None or not part.typed):
             continue
         place = places.setdefault(identity, len(found.items))
         if place == len(found.items):
@@ -134,9 +134,18 @@ def _settle_folder(
     """Decide what labels a folder's images, now that the other sources are known."""
     known, own = set(map(class_key, other_classes)), set(map(class_key, found.classes))
     stated = {image: label for table in tables for image, label in table.class_keys().items()}
+    held_out = set().union(*(table.held_out for table in tables))
     own_labels = [stated[item.identity] for item in found.items if stated and item.identity in stated]
     if own_labels:
-        if own and not own & known and 2 * len(own_labels) > len(found.items) and len(set(own_labels)) > 1:
+        if own and not own & known and len(set(own_labels)) > 1:
+            covered = len(own_labels) + sum(item.identity in held_out for item in found.items)
+            if wanted.label is None and 2 * covered <= len(found.items):
+                if any(image in stated for image in found.class_keys()):
+                    raise InputError(
+                        "a table gives some of its images other classes than their subfolders do; keep one "
+                        "of the two, or if the subfolders are not classes, name the table's --label-column"
+                    )
+                return found
             found.labels = [None] * len(found.items)
             found.notes.append(f"A table labels the images in {name}, so its subfolders are not classes.")
             return found

@@ -23,6 +23,7 @@ from handful.datasets.in_memory import (
 )
 from handful.datasets.label_table import read_label_table, read_rows
 from handful.datasets.listing import walk
+from handful.datasets.metadata import held_out_by_metadata
 from handful.datasets.sheets import is_table
 from handful.datasets.sources import folders_among, kind_of, naming, require_columns
 from handful.errors import InputError
@@ -112,7 +113,9 @@ def _read_table(
 def _training_items_at(name: str) -> Iterable[Item]:
     kind = kind_of(name)
     if kind == "folder":
-        return read_folder(name, "train").items
+        found = read_folder(name, "train")
+        held_out = held_out_by_metadata(found, name, "train")
+        return [item for item in found.items if not held_out or item.identity not in held_out]
     if not os.path.lexists(name):
         raise InputError("there is no such file or folder of unlabelled images; check the path")
     return archive_items(name, training=True) if kind == "archive" else [item_of(name, name)]

@@ -62,11 +62,20 @@ class Table:
         return None
 
     def counts_rows(self, column: int) -> bool:
-        """Is this the index that R and pandas add, under a name that they give it?"""
-        unnamed = re.fullmatch(r"(unnamed|x|index)?\d*", bare(self.titles[column]))
-        values = self.values(column)
-        distinct = any(self.titles) or len(set(values)) == len(values)
-        return bool(unnamed) and column == 0 and distinct and all(map(str.isdecimal, values))
+        """Is this the index that R and pandas add, under a name that they give it?
+
+        Each round of reading and writing adds one more in front.
+        """
+        title, values = self.titles[column], self.values(column)
+        if column and not (title and self.counts_rows(column - 1)):
+            return False
+        # Joined tables repeat their row numbers, but so does a column of classes.
+        headed_blank = any(self.titles) and (not title or title.startswith("Unnamed"))
+        named = re.fullmatch(r"((unnamed|x|index)\d*)?", bare(title)) or (
+            not column and bare(title).isdecimal()
+        )
+        distinct = headed_blank or len(set(values)) == len(values)
+        return bool(named) and distinct and all(map(str.isdecimal, values))
 
 
 @dataclass(frozen=True)
