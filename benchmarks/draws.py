@@ -65,5 +65,9 @@ def centre_crop(file, side):
         return image.crop((left, top, left + side, top + side))
 
 
+def spread(files, count):
+    return [files[len(files) * step // count] for step in range(count)]
+
+
 def labels_of(files):
     return [file.parent.name for file in files]

@@ -46,6 +46,15 @@ def parsed(options):
     return values
 
 
+def run_parts(description, *parts):
+    by_name, options = {part.__name__: part for part in parts}, parser(description)
+    options.add_argument("--parts", nargs="+", choices=by_name, default=list(by_name))
+    values = parsed(options)
+    for name in values.parts:
+        by_name[name](values)
+        print()
+
+
 def kept(folder, name, measure):
     file = folder / f"{name}.json"
     if not file.exists():

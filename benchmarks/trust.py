@@ -1,37 +1,51 @@
 """How honest the default model is: its stated error, its confidence, and the images it calls unfamiliar.
 
-python benchmarks/trust.py DATA
+python benchmarks/trust.py DATA [--parts stated_error confidence foreign left_out_class shuffled]
 """
 
 import numpy as np
 import peer
-from draws import labels_of
-from runs import answers, fit, kept, mean, parsed, parser, print_row, runs
+from draws import labels_of, spread
+from runs import answers, fit, kept, mean, print_row, run_parts, runs
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from handful.datasets import iter_items
 from handful.features.extraction import extract
 from handful.features.machine import Machine
-from handful.trust.error import beats_guessing, wilson
+from handful.trust.error import beats_guessing
 
-SIZES = (5, 10, 20)
+SIZES = (5, 10)
 FOREIGN_PER_SET = 20
 
 
+def print_coverage(name, results):
+    stated = [(result["stated"], result) for result in results if result["stated"]["estimate"] is not None]
+    missed = [(said, result) for said, result in stated if not said["low"] <= result["error"] <= said["high"]]
+    silent = [result["error"] > said["high"] for said, result in missed if not result["shift"]]
+    print_row(
+        name,
+        f"{len(stated)} of {len(results)}",
+        len(stated) - len(missed),
+        len(missed) - len(silent),
+        sum(silent),
+        len(silent) - sum(silent),
+        f"{100 * np.median([said['estimate'] - result['error'] for said, result in stated]):+.1f}",
+        f"{100 * np.mean([said['high'] - said['low'] for said, _ in stated]):.1f}",
+    )
+
+
 def stated_error(options):
-    print_row("Per class", "Stated minus test error", "Test error inside", "Width over Wilson's, at most")
-    print_row(*["---"] * 4)
+    print_row(
+        "Runs", "With an estimate", "Held", "Missed, said `shift:`", "Above", "Below", "Median gap", "Width"
+    )
+    print_row(*["---"] * 8)
     for size in SIZES:
         results = [result for each in options.sets for result in runs(options, each, "normal", size)]
-        stated, real = [result["stated"] for result in results], [result["error"] for result in results]
-        gap = np.mean([said["estimate"] for said in stated]) - np.mean(real)
-        inside = sum(said["low"] <= error <= said["high"] for said, error in zip(stated, real, strict=True))
-        widths = [
-            (said["high"] - said["low"]) / np.ptp(wilson(said["estimate"], result["images"]))
-            for said, result in zip(stated, results, strict=True)
-        ]
-        print_row(size, f"{100 * gap:+.1f} points", f"{inside} of {len(real)}", f"{max(widths):.2f}")
+        print_coverage(f"{size} per class", results)
+    for each in options.sets:
+        if each.name in ("digits", "mstar"):
+            print_coverage(f"pixels and an RBM, {each.name}, 20 per class", runs(options, each, "rbm", 20))
 
 
 def confidence(options):
@@ -56,57 +70,59 @@ def _marked(model, images):
     return float(np.mean([answer.status == "unfamiliar" for answer in answers(model, images)]))
 
 
-def _unfamiliar(image_set, others, number):
+def _foreign(image_set, others, number):
+    files = image_set.draw(10, number)[0]
+    model = fit(image_set.images(files), labels_of(files))
+    return {each.name: _marked(model, each.images(spread(each.test(), FOREIGN_PER_SET))) for each in others}
+
+
+def _left_out_class(image_set, number):
+    """The AUROC of our score, and of two from the baseline's features."""
     files, test = image_set.draw(10, number)[0], image_set.test()
-    foreign = [
-        image
-        for each in others
-        for image in each.images(each.test()[:: len(each.test()) // FOREIGN_PER_SET][:FOREIGN_PER_SET])
-    ]
-    names = sorted(set(labels_of(files)))
-
-    def among(classes, given):
-        return [file for file in given if file.parent.name in classes]
-
-    def fitted(given):
-        return fit(image_set.images(given), labels_of(given))
-
-    pair = names[number : number + 2]
-    two = fitted(among(pair, files))
-
-    known = among(set(names) - {names[number]}, files)
-    model = fitted(known)
-    is_new = np.array(labels_of(test)) == names[number]
+    left_out = sorted(set(labels_of(files)))[number]
+    known = [file for file in files if file.parent.name != left_out]
+    model = fit(image_set.images(known), labels_of(known))
+    is_new = np.array(labels_of(test)) == left_out
     seen = extract(list(iter_items(image_set.images(test))), model.preparation, model.extractor, Machine())
+    novelty = model.scores(seen.features).novelty
     train_features, test_features = (peer.embed(image_set.images(part)) for part in (known, test))
     softmax = peer.probabilities(train_features, labels_of(known), test_features).max(axis=1)
     nearest = (normalize(test_features) @ normalize(train_features).T).max(axis=1)
-    return {
-        "foreign": _marked(fitted(files), foreign),
-        "own, two": _marked(two, image_set.images(among(pair, test))),
-        "foreign, two": _marked(two, foreign),
-        "ours": roc_auc_score(is_new, model.scores(seen.features).novelty),
-        "softmax": roc_auc_score(is_new, -softmax),
-        "nearest": roc_auc_score(is_new, -nearest),
-    }
+    areas = [roc_auc_score(is_new, scores) for scores in (novelty, -softmax, -nearest)]
+    return [float(np.mean(novelty[is_new] > 1)), *areas]
 
 
-def unfamiliar(options):
-    print_row(
-        "Set", "Own", "Other sets", "Own, 2 classes", "Other, 2 classes", "AUROC", "Softmax", "Neighbour"
-    )
-    print_row(*["---"] * 8)
-    table = {}
+def foreign(options):
+    print_row("Model", "Own", "Other sets", "Other sets under 95")
+    print_row(*["---"] * 4)
     for each in options.sets:
         others = [other for other in options.sets if other != each]
         results = [
-            kept(options.keep, f"{each.name}-unfamiliar-{n}", lambda a=(each, others, n): _unfamiliar(*a))
+            kept(options.keep, f"{each.name}-foreign-{n}", lambda a=(each, others, n): _foreign(*a))
             for n in range(options.draws)
         ]
-        own = mean(runs(options, each, "normal", 10), "unfamiliar")
-        table[each.name] = [own, *(mean(results, key) for key in results[0])]
-    for name, row in (table | {"mean": np.mean(list(table.values()), axis=0)}).items():
-        print_row(name, *(f"{100 * share:.1f}" for share in row[:4]), *(f"{area:.2f}" for area in row[4:]))
+        marked = {other.name: 100 * mean(results, other.name) for other in others}
+        own = 100 * mean(runs(options, each, "normal", 10), "unfamiliar")
+        low = ", ".join(f"{name} {share:.0f}" for name, share in marked.items() if round(share) < 95)
+        print_row(each.name, f"{own:.1f}", f"{np.mean(list(marked.values())):.1f}", low)
+
+
+def left_out_class(options):
+    print_row("Set", "Marked", "AUROC", "Softmax", "Neighbour")
+    print_row(*["---"] * 5)
+    table = {
+        each.name: np.mean(
+            [
+                kept(options.keep, f"{each.name}-left-out-{n}", lambda a=(each, n): _left_out_class(*a))
+                for n in range(options.draws)
+            ],
+            axis=0,
+        )
+        for each in options.sets
+        if len(each.classes("train")) > options.draws
+    }
+    for name, (marked, *areas) in (table | {"mean": np.mean(list(table.values()), axis=0)}).items():
+        print_row(name, f"{100 * marked:.0f}", *(f"{area:.3f}" for area in areas))
 
 
 def _shuffled(image_set, class_count, per_class, number):
@@ -134,7 +150,4 @@ def shuffled(options):
 
 
 if __name__ == "__main__":
-    options = parsed(parser(__doc__))
-    for section in (stated_error, confidence, unfamiliar, shuffled):
-        section(options)
-        print()
+    run_parts(__doc__, stated_error, confidence, foreign, left_out_class, shuffled)

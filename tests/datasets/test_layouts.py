@@ -225,3 +225,11 @@ def test_commands_take_column_names_and_say_what_they_used(here, command, take_d
     assert "labels from 'species'" in command("check", "d", "--no-pretrained", *columns)[2]
     assert command("suggest", "d/t.csv", "d", "--no-pretrained", *columns)[0] == 0
     assert pd.read_csv("suggestions.csv")["path"].tolist() == ["d/7.png"]
+
+
+def test_features_written_among_the_images_label_nothing(make_images, command):
+    make_images("d/1.png", "d/2.png")
+    for first, second in (("cat", "dog"), ("dog", "cat")):
+        Path("d/metadata.csv").write_text(f"file_name,label\n1.png,{first}\n2.png,{second}\n")
+        assert command("features", "d", "--features", "pixels", "-o", "d/features.csv")[0] == 0
+        assert labels("d") == {"1.png": first, "2.png": second}

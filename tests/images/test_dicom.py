@@ -1,5 +1,6 @@
 import os
 import sys
+import tracemalloc
 from functools import partial
 
 import imagecodecs
@@ -11,6 +12,7 @@ from pydicom.encaps import encapsulate
 from handful.datasets import iter_items
 from handful.errors import UnreadableImageError
 from handful.images import read_image
+from handful.runtime import memory
 
 VALUES = np.random.default_rng(0).integers(0, 4096, (20, 24)).astype(np.uint16)
 
@@ -129,3 +131,27 @@ def test_without_the_extra_it_is_named(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydicom.pixels", None)
     with pytest.raises(UnreadableImageError, match=r"handful\[dicom\]"):
         read_image(path)
+
+
+def peak_and_claim(path):
+    def read():
+        read_image(path)
+        return tracemalloc.get_traced_memory()[1], memory._share.get().size
+
+    tracemalloc.start()
+    try:
+        return memory.within_budget(read, "it")
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_damaged_length_takes_no_memory(saved):
+    path = saved(scan())
+    length = VALUES.nbytes.to_bytes(4, "little")
+    path.write_bytes(path.read_bytes().replace(b"OW\0\0" + length, b"OW\0\0\0\0\0\x70"))
+    assert peak_and_claim(path)[0] < 10**8
+
+
+def test_the_claim_covers_a_conversion_to_rgb(saved):
+    peak, claimed = peak_and_claim(saved(scan(np.zeros((1500, 1500, 3), np.uint8), 8, "YBR_FULL")))
+    assert peak <= claimed

@@ -141,7 +141,9 @@ def _part_of(folder: str, split: Split, notes: list[str]) -> str:
 def _archive_in(folder: str, split: Split) -> Collection:
     archives = archives_in(folder)
     if not archives:
-        raise InputError("it holds no images; give a folder with one subfolder of images for each class")
+        raise MissingPartError(
+            "it holds no images; give a folder with one subfolder of images for each class"
+        )
     parts = [split_named(re.split(r"[\W_]+", Path(archive).name)) for archive in archives]
     best = next((part for part in parts_for(split) if part in parts), None)
     usable = [archive for archive, part in zip(archives, parts, strict=True) if part == best]

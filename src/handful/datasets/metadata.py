@@ -16,6 +16,7 @@ from handful.datasets.names import class_key
 from handful.datasets.sheets import is_table
 from handful.datasets.table import NoPathsError
 from handful.errors import InputError
+from handful.runtime.ownership import is_untouched, matches_receipt
 from handful.runtime.text import listed
 
 _METADATA_NAMES = ("metadata.csv", "metadata.jsonl")
@@ -110,7 +111,9 @@ def _tables_from(folder: str, home: str) -> Iterator[str]:
         paths = [Path(entry.path) for entry in entries(str(Path(folder, *steps[:depth])))]
         paths = [path for path in paths if is_table(path) and path.is_file()]
         counts = Counter(path.suffix for path in paths)
-        yield from (str(path) for path in paths if counts[path.suffix] <= _MOST_TABLES)
+        paths = [path for path in paths if counts[path.suffix] <= _MOST_TABLES]
+        # Our own untouched output, such as features, only repeats the labels of an earlier day.
+        yield from (str(path) for path in paths if not is_untouched(path, matches_receipt))
     for entry in subfolders(home or os.curdir):
         yield from (str(path) for name in _METADATA_NAMES if os.path.isfile(path := Path(entry, name)))  # noqa: PTH113
 

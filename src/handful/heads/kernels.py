@@ -1,6 +1,6 @@
 """How alike two images look in one view: exp(gamma * (cosine - 1)), after centring and scaling.
 
-On vectors of unit length, that is the Gaussian (RBF) kernel.
+On vectors of unit length, that is the Gaussian (RBF) kernel (Schoelkopf and Smola, 2002).
 """
 
 import msgspec

@@ -1,4 +1,7 @@
-"""Class-balanced multinomial logistic regression that chooses its own L2 penalty by cross-validation."""
+"""Class-balanced multinomial logistic regression that chooses its own L2 penalty by cross-validation.
+
+The solver is L-BFGS (Liu and Nocedal, 1989).
+"""
 
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Knows a file's format by its first bytes, and hands it to that format's decoder."""
 
+import io
+import os
 import re
 import stat
 import zlib
@@ -100,6 +102,15 @@ def explained(format: str) -> Iterator[None]:
         ) from error
 
 
+class _BoundedFile(io.BufferedReader):
+    """Python allocates all that `read` asks for, so a damaged length would pass for a lack of memory."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > 2**20:
+            size = min(size, os.fstat(self.fileno()).st_size)
+        return super().read(size)
+
+
 def decode(
     path: Path, *, at_least: int | None = None, pages_as_bands: bool = False, tiff_first: bool = False
 ) -> Picture:
@@ -107,7 +118,7 @@ def decode(
     with explained("file"):
         if not stat.S_ISREG(path.stat().st_mode):
             raise UnreadableImageError("it is a folder or a device, not a file; give an image file")
-        with path.open("rb") as file:
+        with _BoundedFile(io.FileIO(os.fspath(path))) as file:
             head = file.read(HEAD_BYTES)
             file.seek(0)
             format = _format_of(path, head)

@@ -56,6 +56,8 @@ def _check(header: Dataset, file_bytes: int) -> None:
         raise UnreadableImageError(f"its DICOM encoding, {syntax.name}, is not read; export it uncompressed")
     bands = 3 if header.PhotometricInterpretation == "PALETTE COLOR" else header.SamplesPerPixel
     value_bytes = 8 if "RescaleSlope" in _rescaling(header) else -(-header.BitsAllocated // 8)
+    if header.PhotometricInterpretation.startswith("YBR"):  # its conversion to RGB takes wider values
+        value_bytes = max(value_bytes, 2)
     check_size(header.Rows, header.Columns, bands, value_bytes)
     if not (syntax.is_compressed or syntax.is_deflated):
         check_claim(header.Rows * header.Columns * header.BitsAllocated / 8, file_bytes)
