@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -53,6 +54,38 @@ def test_overlapping_maps_give_the_libraries_their_threads_back(eight_cores):
         seen = [next(first), next(second), *first, *second]
         assert seen == [({1}, 1)] * 80
         assert (blas_threads(), cv2.getNumThreads()) == ({2}, before)
+
+
+def test_a_hold_may_end_while_the_same_thread_takes_another():
+    """As when the garbage collector closes an abandoned map."""
+    pools, seen = threads._NativePools(), []
+    abandoned, hold = pools.held(), pools._hold_to_one_thread
+
+    def work():
+        with threadpool_limits(2, "blas"):
+            abandoned.__enter__()
+            pools._hold_to_one_thread = lambda: (hold(), abandoned.__exit__(None, None, None))
+            with pools.held():
+                seen.append(blas_threads())
+            seen.append(blas_threads())
+
+    (worker := threading.Thread(target=work, daemon=True)).start()
+    worker.join(60)
+    assert seen == [{1}, {2}]
+
+
+def test_maps_in_several_threads_hold_blas_and_give_it_back():
+    first, second, third = (map_in_threads(lambda _: blas_threads(), range(40)) for _ in "abc")
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        seen = [
+            next(first),
+            other.submit(next, second).result(),
+            *first,
+            *other.submit(list, second).result(),
+        ]
+        assert blas_threads() == {2}
+        seen += other.submit(list, third).result()
+        assert seen == [{1}] * 120 and blas_threads() == {2}
 
 
 def test_overlapping_trainers_give_pytorch_its_threads_back():

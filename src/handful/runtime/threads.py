@@ -61,7 +61,8 @@ class _NativePools:
     """The libraries' settings belong to the whole process, so the last holder to leave restores them."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        # The garbage collector may end an abandoned map, and so its hold, while this thread has the lock.
+        self._lock = threading.RLock()
         self._holders = 0
         self._restore = ExitStack()
         self._blas: Any = None
@@ -69,10 +70,10 @@ class _NativePools:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        with self._lock:
-            self._hold_to_one_thread()
-            self._holders += 1
         try:
+            with self._lock:
+                self._holders += 1
+                self._hold_to_one_thread()
             yield
         finally:
             with self._lock:
@@ -85,13 +86,23 @@ class _NativePools:
 
         if self._modules_seen != len(sys.modules):  # the search is slow, and only an import can add a library
             self._blas, self._modules_seen = ThreadpoolController().select(user_api="blas"), len(sys.modules)
-        pools = [(each.get_num_threads, each.set_num_threads) for each in self._blas.lib_controllers]
+        pools = [
+            (each.get_num_threads, functools.partial(_set_blas_threads, each))
+            for each in self._blas.lib_controllers
+        ]
         if hasattr(cv2 := sys.modules.get("cv2"), "setNumThreads"):
             pools.append((cv2.getNumThreads, cv2.setNumThreads))  # type: ignore[union-attr]
         for get_threads, set_threads in pools:
             if (before := get_threads()) > 1:
                 self._restore.callback(set_threads, before)
                 set_threads(1)
+
+
+def _set_blas_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Recent threadpoolctl ignores all other threads until the one that set OpenBLAS's count lets go.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 class _TorchPool:
