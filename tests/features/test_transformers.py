@@ -35,8 +35,20 @@ def test_a_papers_pipeline_starts_from_files(digit_folders):
 def test_bad_input_gets_a_clear_error(digit_folders, tmp_path):
     for call, cause in (
         (lambda: HOG().fit([]), "at least one image"),
+        (lambda: Pixels().fit_transform(np.zeros((100, 64), np.uint8)), "a row for each"),
+        (lambda: Pixels().fit(digit_folders, ["a", "b"]), "but 2 labels"),
         (lambda: Pixels(0).fit(digit_folders), "size must be"),
         (lambda: Pixels().fit(digit_folders).transform([tmp_path / "gone.png"]), "gone.png"),
     ):
         with pytest.raises(InputError, match=cause):
             call()
+
+
+def test_labels_keep_the_crop_from_cutting_off_what_tells_classes_apart():
+    random, radius = np.random.default_rng(0), np.hypot(*np.mgrid[-64:64, -64:64])
+    core, membrane = 6 + 90 * np.exp(-(radius**2) / 60), 3 * np.exp(-((radius - 42) ** 2) / 8)
+    y = np.arange(12) % 2
+    images = [(2 * random.poisson(core + label * membrane)).clip(0, 255).astype(np.uint8) for label in y]
+    assert Pixels().fit(images).preparation_.geometry.mode == "crop"
+    pipeline = make_pipeline(Pixels(), LogisticRegression()).fit(images, y)
+    assert pipeline[0].preparation_.geometry.mode == "whole"

@@ -10,6 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from handful.datasets import iter_items
+from handful.datasets.in_memory import as_images, flat, is_numeric
 from handful.errors import InputError, UnreadableImageError
 from handful.features import edges
 from handful.features.extraction import VIEW_BYTES_PER_PIXEL, extract_all
@@ -30,12 +31,15 @@ class ImageTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: object = None) -> NDArray[np.float32]:
         """Fit and transform, going through X only once, so that it may be a generator."""
-        items = list(iter_items(X))
-        rows: NDArray[np.float32] = self.fit(items).transform(items)
+        items = self._items(X)
+        rows: NDArray[np.float32] = self.fit(items, y).transform(items)
         return rows
 
+    def _items(self, X: Any) -> list[Item]:
+        return list(iter_items(X))
+
     def _training_items(self, X: Any) -> list[Item]:
-        if items := list(iter_items(X)):
+        if items := self._items(X):
             return items
         raise InputError(f"{type(self).__name__} needs at least one image to fit.")
 
@@ -72,11 +76,20 @@ class SizedView(ClassNamePrefixFeaturesOutMixin, ImageTransformer):  # type: ign
         self.crop = crop
         self.bands = bands
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Learn the intensity mapping and the geometry from a sample of the images."""
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the intensity mapping and the geometry from a sample of the images.
+
+        With labels `y`, radar chips stay whole if their classes differ outside the automatic crop.
+        """
         size = None if self.size is None else whole_number("size", self.size, 1, LARGEST_SIZE)
         crop = None if self.crop is None else whole_number("crop", self.crop, 1, LARGEST_CROP)
-        self.preparation_ = learn_preparation(self._training_items(X), crop, self.bands, size)
+        items = self._training_items(X)
+        labels = None if y is None else list(map(str, flat(y)))
+        if labels is not None and len(labels) != len(items):
+            raise InputError(
+                f"There are {len(items)} images but {len(labels)} labels. Give one for each image."
+            )
+        self.preparation_ = learn_preparation(items, crop, self.bands, size, labels)
         self._extractor = Extractor((self.view,), size)
         view, blank = VIEWS[self.view], np.zeros((1, 1, self.preparation_.intensity.bands), np.uint8)
         assert isinstance(view, ImageView)
@@ -86,7 +99,15 @@ class SizedView(ClassNamePrefixFeaturesOutMixin, ImageTransformer):  # type: ign
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Return one row for each image. An unreadable one raises, since a skipped row would shift y."""
         check_is_fitted(self)
-        return extract_all(list(iter_items(X)), self.preparation_, self._extractor, Machine("cpu"))[self.view]
+        return extract_all(self._items(X), self.preparation_, self._extractor, Machine("cpu"))[self.view]
+
+    def _items(self, X: Any) -> list[Item]:
+        if is_numeric(matrix := as_images(X)) and matrix.ndim == 2:
+            raise InputError(
+                f"An array of shape {matrix.shape} may be one image or a row for each. "
+                "Give [image], or reshape the rows to (images, rows, columns)."
+            )
+        return super()._items(X)
 
 
 class Pixels(SizedView):
@@ -185,7 +206,7 @@ class SceneDescriptor(ImageTransformer):
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Return one row for each image. An unreadable one raises, since a skipped row would shift y."""
         check_is_fitted(self)
-        items = list(iter_items(X))
+        items = self._items(X)
         in_threads = Parallel(self.n_jobs, require="sharedmem", return_as="generator")
         described = in_threads(
             delayed(within_budget)(partial(self._describe, item), item.name) for item in items
