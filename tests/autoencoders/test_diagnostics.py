@@ -1,10 +1,12 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy.optimize import approx_fprime
 from sklearn.datasets import load_digits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from handful import InputError, load
 from handful.autoencoders import ContractiveAutoencoder, MultiColumn, Stacked, diagnostics, plots
@@ -74,15 +76,18 @@ def test_a_model_that_the_command_saved_takes_its_images_or_their_rows(command, 
     assert command("fit", digit_folders / "train", "-o", tmp_path / "m", *recipe)[0] == 0
     model, paths = load(tmp_path / "m"), sorted(digit_folders.glob("test/*/*"))
     rows = np.array([np.ravel(Image.open(path)) for path in paths], np.float32) / 255
+    frames = pd.DataFrame(rows), pd.DataFrame({"path": paths}), pd.DataFrame({"path": paths, "label": "a"})
     for diagnose in (
         diagnostics.jacobian_spectrum,
         diagnostics.energy_condition,
         diagnostics.reconstructions,
     ):
         expected = diagnose(model.encoder_, rows)
-        for images in (paths, digit_folders / "test", str(digit_folders / "test"), rows):
+        for images in (paths, digit_folders / "test", str(digit_folders / "test"), rows, *frames):
             np.testing.assert_allclose(diagnose(model, images), expected, atol=1e-5)
     assert diagnostics.filters(model).shape == (6, 64)
+    with pytest.raises(InputError, match="64 values, or a list of images"):
+        diagnostics.jacobian_spectrum(model, rows[:, :49])
 
 
 def test_what_has_no_encoder_is_refused(digit_model):
@@ -91,3 +96,38 @@ def test_what_has_no_encoder_is_refused(digit_model):
             diagnostics.filters(model)
     with pytest.raises(InputError, match="64 values"):
         diagnostics.reconstructions(fitted(), X[:, :9])
+
+
+def test_ratios_can_be_averaged_and_then_plotted():
+    ratios = diagnostics.contraction_ratios(fitted(), X[:3], [0.5, 3])
+    assert type(ratios.mean()) is np.float64
+    mean = (ratios + ratios) / 2
+    (line,) = plots.plot_contraction({"CAE": mean}, radii=[0.5, 3]).axes[0].lines
+    np.testing.assert_array_equal(line.get_xydata(), [[0.5, ratios[0]], [3, ratios[1]]])
+    with pytest.raises(InputError, match="radii="):
+        plots.plot_contraction({"CAE": mean})
+
+
+def test_bad_input_gets_a_clear_error():
+    model = fitted()
+    for call, cause in (
+        (lambda: diagnostics.jacobian_spectrum(model, []), "one or more rows"),
+        (lambda: diagnostics.energy_condition(model, X * np.nan), "NaN"),
+        (lambda: diagnostics.contraction_ratios(model, X, [0, 1]), "above 0"),
+        (lambda: plots.plot_reconstructions({"CAE": X}, originals=["a.png"]), "model.extract"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            call()
+
+
+def test_the_spectrum_keeps_blas_to_one_thread(monkeypatch):
+    model, seen, svd = fitted(), set(), np.linalg.svd
+
+    def watched(*matrix, **options):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return svd(*matrix, **options)
+
+    monkeypatch.setattr(np.linalg, "svd", watched)
+    with threadpool_limits(2, "blas"):
+        diagnostics.jacobian_spectrum(model, X[:1])
+    assert seen == {1}

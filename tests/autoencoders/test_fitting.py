@@ -173,6 +173,11 @@ def test_options_are_parsed_from_text():
     assert parse_encoder("none", None, None, {}) is None
 
 
+def test_numpys_numbers_are_options_too():
+    spec = parse_encoder("cae", None, np.array([4, 3]), {"lambda": np.float64(0.5), "tied": np.False_})
+    assert spec == EncoderSpec("cae", hidden=(4, 3), contraction=0.5, tied=False)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

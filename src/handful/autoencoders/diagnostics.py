@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from handful.autoencoders.encoder import Column, Encoder
 from handful.errors import InputError
+from handful.runtime.threads import single_threaded_libraries
 
 
 class Fitted(Protocol):
@@ -31,6 +32,10 @@ class ContractionRatios(np.ndarray[Any, Any]):
         array.radii = np.ravel(radii)
         return array
 
+    def __array_wrap__(self, array: Any, context: object = None, return_scalar: bool = False) -> Any:
+        """Arithmetic gives plain arrays and numbers."""
+        return np.asarray(array)[()]
+
 
 class Energy(NamedTuple):
     """The divergence of r(x) - x, as (rows, columns). The condition holds where it is negative."""
@@ -46,6 +51,7 @@ def jacobian(model: Encoder | Fitted, row: Any) -> np.ndarray:
     return np.vstack([_column_jacobian(column, inputs) for column in encoder.columns])
 
 
+@single_threaded_libraries()
 def jacobian_spectrum(model: Encoder | Fitted, X: Any) -> np.ndarray:
     """The Jacobian's singular values, largest first, averaged over rows."""
     spectra = [np.linalg.svd(jacobian(model, row), compute_uv=False) for row in _rows(model, X)]
@@ -53,10 +59,13 @@ def jacobian_spectrum(model: Encoder | Fitted, X: Any) -> np.ndarray:
     return spectrum
 
 
+@single_threaded_libraries()
 def contraction_ratios(
     model: Encoder | Fitted, X: Any, radii: ArrayLike, directions: int = 8, seed: int = 0
 ) -> ContractionRatios:
     """For each radius t, the mean of |f(x + t u) - f(x)| / t over rows x and random unit vectors u."""
+    if not np.all(np.greater(radii, 0)):
+        raise InputError("Each radius must be above 0.")
     encoder = _encoder(model)
     inputs = encoder.scaling.apply(_rows(model, X).astype(float)).repeat(directions, axis=0)
     units = np.random.default_rng(seed).standard_normal(inputs.shape)
@@ -112,12 +121,22 @@ def _encoder(model: Encoder | Fitted) -> Encoder:
 def _rows(model: Encoder | Fitted, X: Any) -> np.ndarray:
     """X as the encoder's inputs. A model that starts from images turns those into rows first."""
     width = len(_encoder(model).scaling.low)
-    X = list(X) if isinstance(X, Iterator) else np.asarray(X) if hasattr(X, "columns") else X
-    if np.iterable(X) and all(np.shape(row) == (width,) for row in X):
-        return np.asarray(X)
-    if not hasattr(model, "extract"):
-        raise InputError(f"This encoder takes a matrix whose rows have {width} values.")
-    return np.asarray(model.extract(X))
+    X = list(X) if isinstance(X, Iterator) else X
+    values = np.asarray(X) if hasattr(X, "columns") else X
+    shapes = {_numeric_shape(row) for row in values} if np.iterable(values) else {None}
+    if hasattr(model, "extract") and any(shape is None or len(shape) != 1 for shape in shapes):
+        return np.asarray(model.extract(X))
+    if shapes != {(width,)}:
+        images = ", or a list of images" if hasattr(model, "extract") else ""
+        raise InputError(f"This encoder takes a matrix of one or more rows of {width} values{images}.")
+    if not np.isfinite(values).all():
+        raise InputError("The rows hold NaN or infinity. Fill those values in, or leave their rows out.")
+    return np.asarray(values)
+
+
+def _numeric_shape(value: Any) -> tuple[int, ...] | None:
+    array = np.asarray(value)
+    return array.shape if array.dtype.kind in "biuf" else None
 
 
 def _column_jacobian(column: Column, inputs: np.ndarray) -> np.ndarray:

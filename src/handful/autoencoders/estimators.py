@@ -134,9 +134,8 @@ class SingleLayer(EncoderEstimator):
         return self._spec([self.hidden]), self
 
     def _spec(self, hidden: ArrayLike) -> EncoderSpec:
-        # Search grids hold NumPy scalars, which the parser does not take.
         settings = {
-            name: np.asarray(value).tolist()
+            name: value
             for name, value in self.get_params().items()
             if name not in ("hidden", "random_state", "device") and value is not None
         }

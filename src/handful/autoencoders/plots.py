@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from handful.autoencoders.diagnostics import ContractionRatios, Energy
+from handful.autoencoders.diagnostics import Energy
 from handful.autoencoders.encoder import History
 from handful.errors import InputError
 
@@ -24,13 +24,16 @@ def plot_spectra(spectra: Mapping[str, ArrayLike]) -> Figure:
     return figure
 
 
-def plot_contraction(ratios: Mapping[str, ContractionRatios]) -> Figure:
-    """The contraction ratio against the radius, from results of `contraction_ratios`."""
+def plot_contraction(ratios: Mapping[str, ArrayLike], *, radii: ArrayLike | None = None) -> Figure:
+    """The contraction ratio against the radius.
+
+    Results of `contraction_ratios` know their radii. Other arrays, such as a mean over seeds, need `radii`.
+    """
     figure, axes = new_plot("radius", "contraction ratio")
     for label, ratio in ratios.items():
-        if (radii := getattr(ratio, "radii", None)) is None:
-            raise InputError("Give each result of contraction_ratios as it is, since it holds the radii too.")
-        axes.semilogx(radii, np.asarray(ratio), label=label)
+        if (own_radii := getattr(ratio, "radii", None) if radii is None else radii) is None:
+            raise InputError(f"The ratios of {label!r} do not say where they were measured. Give radii=.")
+        axes.semilogx(own_radii, np.asarray(ratio), label=label)
     axes.set_ylim(bottom=0)
     add_legend(axes)
     return figure
@@ -78,6 +81,10 @@ def plot_reconstructions(
 ) -> Figure:
     """One strip per encoder, on one scale, below a strip of the `originals` if they are given."""
     strips = {**({} if originals is None else {"input": np.asarray(originals)}), **decoded}
+    if any(np.ndim(rows) != 2 for rows in strips.values()):
+        raise InputError(
+            "Give matrices with a row for each image. model.extract(images) makes the originals."
+        )
     scale = next(iter(strips.values()))[:count]
     low, span = scale.min(), np.ptp(scale) or 1
     return _strips({label: (rows[:count] - low) / span for label, rows in strips.items()}, shape)

@@ -78,11 +78,11 @@ def parse_encoder(
             raise InputError(f"The {encoder} encoder has no setting {given!r}; it has {', '.join(allowed)}.")
         if name in values:
             raise InputError(f"The setting {name} is given twice.")
-        values[name] = value
+        values[name] = _plain(value)
     if columns is not None:
         values["columns"] = columns
     if hidden is not None:
-        values["hidden"] = tuple(hidden)
+        values["hidden"] = tuple(map(_plain, hidden))
 
     spec = EncoderSpec(kind=_checked("kind", encoder), **{k: _checked(k, v) for k, v in values.items()})
     if spec.kind == "dae" and spec.corruption == "masking" and spec.noise >= 1:
@@ -90,6 +90,11 @@ def parse_encoder(
             f"noise is the share of inputs that are masked, so it must be below 1: {spec.noise}."
         )
     return spec
+
+
+def _plain(value: object) -> object:
+    """Search grids hold NumPy's numbers, which msgspec does not take."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _checked(name: str, value: object) -> Any:

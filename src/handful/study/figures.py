@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from handful.autoencoders import plots
-from handful.autoencoders.diagnostics import ContractionRatios, Energy
+from handful.autoencoders.diagnostics import Energy
 from handful.autoencoders.encoder import History
 from handful.study.jobs import RADII
 from handful.study.results import Outcome, Portrait
@@ -37,8 +37,8 @@ def diagnostics(outcome: Outcome, cells: Sequence[Cell]) -> Captioned:
         return
     spectra = {name: np.array(each.spectrum) for name, each in portraits.items()}
     yield "Jacobian spectrum", plots.plot_spectra(spectra)
-    ratios = {name: ContractionRatios.of(each.contraction, RADII) for name, each in portraits.items()}
-    yield "Contraction ratio against radius", plots.plot_contraction(ratios)
+    ratios = {name: each.contraction for name, each in portraits.items()}
+    yield "Contraction ratio against radius", plots.plot_contraction(ratios, radii=RADII)
     energies = {name: Energy(*map(np.array, each.energy)) for name, each in portraits.items()}
     yield "Energy condition", plots.plot_energy(energies)
     losses = {name: _history(each) for name, each in portraits.items()}
