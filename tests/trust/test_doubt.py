@@ -21,7 +21,7 @@ def doubts(class_count, per_class, lead, swapped=0):
 def test_hard_classes_make_few_right_labels_doubtful(class_count, per_class, lead):
     rows, error = doubts(class_count, per_class, lead)
     assert error > 0.12
-    assert len(rows) < 0.04 * class_count * per_class
+    assert len(rows) < 0.03 * class_count * per_class
 
 
 def test_swapped_labels_come_first():

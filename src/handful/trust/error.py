@@ -31,7 +31,7 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
 def balanced_mean(values: np.ndarray, classes: np.ndarray) -> float:
     """The mean of the classes' means. Of mistakes, that is the error.
 
-    >>> balanced_mean(np.array([1, 0, 0, 0]), np.array([0, 1, 1, 1]))
+    >>> balanced_mean(np.array([1, 0, 0]), np.array([0, 1, 1]))
     0.5
     """
     return float(class_weights(classes) @ values)
