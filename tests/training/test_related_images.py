@@ -33,7 +33,13 @@ def fitted(here, command):
     def fit(picture=tinted, taken=None, folder=None, column=None, cell=None):
         lines = [f"path,label,{column}"]
         for group, shot in np.ndindex(GROUPS, 3):
-            path = here / "data" / "ab"[group % 2] / (folder(group) if folder else "") / f"{group}-{shot}.png"
+            path = (
+                here
+                / "data"
+                / "ab"[group % 2]
+                / (folder(group, shot) if folder else "")
+                / f"{group}-{shot}.png"
+            )
             path.parent.mkdir(parents=True, exist_ok=True)
             exif = Image.Exif()
             exif[ExifTags.Base.Model] = "Trap"
@@ -73,6 +79,14 @@ def test_without_a_sign_the_relation_flatters_the_estimate(fitted, column):
         ({"picture": with_something_moved}, "their pictures"),
         ({"taken": a_second_apart}, "their capture times"),
         ({"column": "timestamp", "cell": a_second_apart}, "their capture times"),
+        (
+            {
+                "column": "date_captured",
+                "cell": lambda *shot: f"{a_second_apart(*shot):%d/%m/%Y %I:%M:%S %p}",
+            },
+            "their capture times",
+        ),
+        ({"column": "Animal no.", "cell": lambda group, shot: group}, "the column 'animal no.'"),
         ({"column": "Patient ID", "cell": lambda group, shot: f"P{group}"}, "the column 'patient id'"),
         ({"column": "seq_id", "cell": lambda group, shot: group}, "the column 'seq_id'"),
     ],
@@ -87,7 +101,9 @@ def test_related_images_are_left_out_together_and_shown(fitted, here, how, basis
 @pytest.mark.parametrize(
     ("how", "basis"),
     [
-        ({"folder": lambda group: f"visit {group}"}, "their subfolders"),
+        ({"folder": lambda group, shot: f"visit {group}"}, "their subfolders"),
+        ({"column": "TileID", "cell": lambda group, shot: group}, "the column 'tileid'"),
+        ({"column": "date", "cell": lambda group, shot: f"{group + 1}.5.2024"}, "their capture days"),
         ({"taken": lambda group, shot: START + timedelta(days=group, hours=shot)}, "their capture days"),
     ],
 )
@@ -95,3 +111,41 @@ def test_where_groups_are_only_possible_the_interval_covers_both_estimates(fitte
     result, messages = fitted(**how)
     assert result["error"]["low"] < 0.1 and result["error"]["high"] > 0.5
     assert f"Images may be related by {basis}" in messages
+    assert [count for count, _ in related(result)] == [48]
+
+
+def test_subfolders_count_though_one_class_has_none(fitted):
+    result, messages = fitted(folder=lambda group, shot: f"visit {group}" * (group % 2))
+    assert "Images may be related by their subfolders" in messages
+    assert result["error"]["high"] > 0.4
+
+
+def test_the_upper_level_of_subfolders_counts_too(fitted):
+    result, _ = fitted(folder=lambda group, shot: f"patient {group}/visit {shot}")
+    assert result["error"]["high"] > 0.5
+
+
+def plainly_two_classes(group, shot):
+    return (
+        np.array(landscape(100 + 3 * group + shot, 48)) * [(1, 0.2, 0.2), (0.2, 0.2, 1)][group % 2]
+    ).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"taken": lambda group, shot: START + timedelta(days=shot % 2, minutes=10 * group + shot)},
+        {"column": "camera", "cell": lambda group, shot: shot % 2},
+        {"column": "plant", "cell": lambda group, shot: ("oak", "ash")[group % 2]},
+    ],
+)
+def test_two_days_cameras_or_kinds_do_not_spoil_a_good_estimate(fitted, how):
+    result, _ = fitted(plainly_two_classes, **how)
+    assert result["error"]["high"] < 0.15
+
+
+def test_one_patient_for_each_class_gives_an_estimate_that_promises_nothing(fitted, command):
+    result, messages = fitted(plainly_two_classes, column="patient", cell=lambda group, shot: group % 2)
+    assert result["error"] == {"estimate": 0, "low": 0, "high": 1}
+    assert "are related to one another" in messages
+    assert json.loads(command("evaluate", "m.handful", "labels.csv", "--json")[1])["error"]["high"] > 0.5

@@ -38,3 +38,21 @@ def test_a_class_that_is_one_group_is_still_tested_and_is_named():
     relations = relate(CLASSES, ROWS, [Evidence("pictures", "sure", np.where(CLASSES == 2, 99, ROWS))])
     assert relations.lone_classes == [2]
     assert len(np.unique(relations.groups)) == 24
+
+
+def test_a_class_that_is_one_patient_keeps_its_bursts():
+    patients = Evidence("patients", "sure", np.where(CLASSES == 2, 99, ROWS // 4))
+    relations = relate(CLASSES, ROWS, [Evidence("bursts", "sure", PAIRS), patients])
+    assert relations.lone_classes == [2]
+    assert [rows for rows in members_of(relations.groups) if rows[0] >= 16] == ROWS[16:].reshape(
+        4, 2
+    ).tolist()
+
+
+def test_classes_that_share_their_one_day_were_not_collected_apart():
+    assert relate(CLASSES, ROWS, [Evidence("days", "possible", (ROWS == 0).astype(int))]).confounded == []
+
+
+def test_two_days_do_not_crowd_out_many_subfolders():
+    evidence = [Evidence("days", "possible", ROWS % 2), Evidence("subfolders", "possible", ROWS // 4)]
+    assert relate(CLASSES, ROWS, evidence).wider.basis == "subfolders"

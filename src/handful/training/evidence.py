@@ -1,30 +1,29 @@
 """Gathers the signs that images are related: their pictures, capture times, id columns and subfolders."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from handful.datasets import class_key
 from handful.features.registry import SKETCH
-from handful.images.capture import UNKNOWN, Capture
 from handful.training.examples import Examples, numbered
-from handful.trust.related import Evidence, Strength, linked
+from handful.training.moments import Moment, moment_of
+from handful.trust.related import LEAST_GROUPS, Evidence, linked
 from handful.trust.same_scene import same_scene_pairs
 
 BURST_SECONDS = 3  # the longest pause within a burst
 
 _SUBJECTS = (
-    "patient|subject|participant|person|individual|animal|mouse|specimen|case|lesion|slide|study|series|exam|"
-    "sequence|seq|burst|event|video|clip|track|plant|tree"
+    "patient|subject|participant|person|individual|donor|animal|mouse|specimen|case|lesion|slide|study|series|"
+    "exam|sequence|seq|burst|event|video|clip|track|plant|tree"
 )
 _PLACES = "site|location|deployment|camera|station|plot|field|hospital|session|batch|lot|sample|well|plate"
-_ID = "id|uid|instanceuid|no|nr|num|number|code|key|name"
-_TIME_COLUMN = re.compile(
-    r"(image|capture|photo)?(timestamp|datetime|datetimeoriginal|time)|captured(at)?|takenat"
-)
+_ID = "id|uid|instanceuid|no|nr|num|number|code|key"
+_BEFORE = r"(.*[\W_])?"
+_SURE_COLUMN = re.compile(rf"{_BEFORE}(({_SUBJECTS})[\W_]*({_ID})|patient)\W*")
+_LIKELY_COLUMN = re.compile(rf"{_BEFORE}({_SUBJECTS}|{_PLACES})[\W_]*({_ID}|name)?\W*")
 
 
 def gather_evidence(examples: Examples) -> list[Evidence]:
@@ -37,65 +36,61 @@ def gather_evidence(examples: Examples) -> list[Evidence]:
         if np.ptp(patients):  # anonymised files may all have one id
             evidence.append(Evidence("their DICOM patient ids", "sure", patients))
         evidence += _id_columns(examples.columns, examples.classes)
-    stated = map(_stated_capture, examples.columns)
-    evidence += _capture_times(
-        [own if own.time else other for own, other in zip(captures, stated, strict=True)]
-    )
+    evidence += _capture_times(list(map(moment_of, captures, examples.columns)))
     if not examples.groups_given:
-        evidence += _unless_the_class("their subfolders", "possible", _subfolders(examples), examples.classes)
+        evidence += _subfolders(examples)
     return evidence
 
 
 def _id_columns(columns: Sequence[Mapping[str, str]], classes: np.ndarray) -> list[Evidence]:
-    """The finest first. Of those that name a subject or a place, only the finest is sure."""
-    known, others = [], []
+    """The finest first. A bare word such as "plant" may name a kind, so only a subject's id is sure."""
+    found = []
     for name in dict.fromkeys(name for cells in columns for name in cells):
+        if not (_LIKELY_COLUMN.fullmatch(name) or name.endswith("id")):
+            continue
         values = [cells.get(name, "").strip() for cells in columns]
         ids = numbered(None if value.upper() in ("", "NA", "N/A", "NAN") else value for value in values)
-        if not 1 < len(np.unique(ids)) < len(ids):
+        basis, count = f"the column {name!r}", len(np.unique(ids))
+        if not 1 < count < len(ids):
             continue
-        if re.fullmatch(rf"(.*[\W_])?({_SUBJECTS}|{_PLACES})[\W_]?({_ID})?", name):
-            known.append(Evidence(f"the column {name!r}", "likely", ids))
-        elif re.search(r"[\W_]u?id$", name):
-            others += _unless_the_class(f"the column {name!r}", "possible", ids, classes)
-    known.sort(key=lambda each: -len(np.unique(each.ids)))
-    return [*(each._replace(strength="sure") for each in known[:1]), *known[1:], *others]
+        if _SURE_COLUMN.fullmatch(name):
+            found.append(Evidence(basis, "sure", ids))
+        elif _LIKELY_COLUMN.fullmatch(name):
+            found.append(Evidence(basis, "likely" if count >= LEAST_GROUPS else "possible", ids))
+        else:
+            found += _unless_the_class(basis, ids, classes)
+    return sorted(found, key=lambda each: -len(np.unique(each.ids)))
 
 
-def _unless_the_class(basis: str, strength: Strength, ids: np.ndarray, classes: np.ndarray) -> list[Evidence]:
+def _unless_the_class(basis: str, ids: np.ndarray, classes: np.ndarray) -> list[Evidence]:
     """A value that every class has just one of is another name for the class, or for a set of classes."""
     is_class = len(np.unique(np.column_stack([classes, ids]), axis=0)) == len(np.unique(classes))
-    return [] if is_class else [Evidence(basis, strength, ids)]
+    return [] if is_class else [Evidence(basis, "possible", ids)]
 
 
-def _stated_capture(cells: Mapping[str, str]) -> Capture:
-    for name, cell in cells.items():
-        if _TIME_COLUMN.fullmatch(re.sub(r"[\W_]", "", name)) and ":" in cell:
-            try:
-                return Capture("", datetime.fromisoformat(cell.strip()).replace(tzinfo=None))
-            except ValueError:
-                continue
-    return UNKNOWN
-
-
-def _capture_times(captures: Sequence[Capture]) -> Iterator[Evidence]:
-    timed = sorted((each.camera, each.time, row) for row, each in enumerate(captures) if each.time)
+def _capture_times(moments: Sequence[Moment]) -> Iterator[Evidence]:
+    timed = sorted(
+        ((each.camera, each.day), each.seconds, row)
+        for row, each in enumerate(moments)
+        if each.seconds is not None
+    )
     bursts = [
         (row, next_row)
-        for (camera, time, row), (next_camera, next_time, next_row) in pairwise(timed)
-        if camera == next_camera and (next_time - time).total_seconds() <= BURST_SECONDS
+        for (occasion, seconds, row), (next_occasion, next_seconds, next_row) in pairwise(timed)
+        if occasion == next_occasion and next_seconds - seconds <= BURST_SECONDS
     ]
-    yield Evidence("their capture times", "likely", linked(len(captures), bursts))
-    yield Evidence(
-        "their capture days", "possible", numbered(each.time and each.time.date() for each in captures)
-    )
+    yield Evidence("their capture times", "likely", linked(len(moments), bursts))
+    yield Evidence("their capture days", "possible", numbered(each.day or None for each in moments))
 
 
-def _subfolders(examples: Examples) -> np.ndarray:
-    """Folders of one name count as one, whichever class they lie in."""
+def _subfolders(examples: Examples) -> Iterator[Evidence]:
+    """Each level, such as patients and their visits. Folders of one name are one, whatever their class."""
 
-    def place(row: int) -> Hashable:
+    def place(row: int) -> tuple[str, ...] | None:
         path, name = examples.items[row].path, class_key(examples.class_names[examples.classes[row]])
-        return path and tuple(part for part in path.parent.parts if class_key(part) != name)
+        return None if path is None else tuple(part for part in path.parent.parts if class_key(part) != name)
 
-    return numbered(map(place, range(len(examples.items))))
+    places = list(map(place, range(len(examples.items))))
+    for depth in range(max(len(each or ()) for each in places), 0, -1):
+        ids = numbered(each and each[:depth] for each in places)
+        yield from _unless_the_class("their subfolders", ids, examples.classes)

@@ -39,7 +39,7 @@ def fit(data: TrainingData, device: str = "cpu") -> Training:
         model,
         examples,
         found.labels,
-        relations,
+        replace(relations, used=[*relations.used, *found.proven]),
         model.calibration.probabilities(found.logits),
         found.tested & (found.error.estimate is not None),
         [*data.notes, *pool.notes, *([used_note(len(pool))] if data.pool.features else []), *found.notes],

@@ -64,9 +64,8 @@ def read_pool(
 
     description = "Looking at the unlabelled images"
     extracted = extract(items, preparation, extractor, machine, description=description, needed=False)
-    firsts = np.unique(np.vstack([examples.extracted.digests, extracted.digests]), axis=0, return_index=True)[
-        1
-    ]
+    digests = np.vstack([examples.extracted.digests, extracted.digests])
+    firsts = np.unique(digests, axis=0, return_index=True)[1]
     new = np.sort(firsts[firsts >= len(examples.items)]) - len(examples.items)
     if fusion and len(new):  # twins would vouch for each other
         new = np.setdiff1d(

@@ -20,9 +20,8 @@ def select_pool(pool: Pool, model: Model) -> Pool:
     scores, random = model.scores(pool.features), np.random.default_rng(model.recipe.seed)
     familiar = np.flatnonzero(scores.novelty <= 1)
     probabilities = scores.probabilities[familiar]
-    if not beats_guessing(
-        model.error, len(model.classes)
-    ):  # nothing has calibrated them, so answers are counted
+    if not beats_guessing(model.error, len(model.classes)):
+        # Nothing has calibrated them, so answers are counted.
         probabilities = np.eye(len(model.classes))[probabilities.argmax(axis=1)]
     shares, posterior = class_shares(probabilities)
     most = int(np.ceil(LARGEST_RATIO * np.quantile(shares, 0.5, method="lower") * len(familiar)))

@@ -13,9 +13,9 @@ from handful.runtime.text import listed
 from handful.training.data import TrainingData
 from handful.training.fusion_recipe import families
 from handful.training.single_view_recipe import fit_single_view
-from handful.trust.error import ErrorEstimate, allowing_for, covering
+from handful.trust.error import ErrorEstimate, allowing_for, covering, moved_to
 from handful.trust.fair_error import fair_error
-from handful.trust.related import Relations
+from handful.trust.related import LEAST_GROUPS, Evidence, Relations, members_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Validation:
     error: ErrorEstimate
     tested: np.ndarray  # (n,) whether an image is a fair test
     notes: tuple[str, ...] = ()
+    proven: tuple[Evidence, ...] = ()  # what was only possible, until the error showed it
 
     @property
     def right(self) -> np.ndarray:
@@ -55,7 +56,7 @@ def validate(data: TrainingData, relations: Relations, device: str) -> Validatio
     """`cross_validate`, with an interval that allows for all that is in doubt."""
     found = _without_guesses(data, relations.groups, device)
     if relations.wider is not None and found.error.estimate is not None:
-        found = _both_ways(found, _without_guesses(data, relations.wider.ids, device), relations.wider.basis)
+        found = _both_ways(found, _without_guesses(data, relations.wider.ids, device), relations.wider)
     error = allowing_for(found.error, len(relations.lone_classes) / found.labels.class_count)
     return replace(found, error=error, notes=(*found.notes, *_notes(data, relations, found)))
 
@@ -75,16 +76,20 @@ def _without_guesses(data: TrainingData, groups: np.ndarray, device: str) -> Val
     return replace(whole, error=alone if alone.estimate is None else cautious)
 
 
-def _both_ways(narrow: Validation, wide: Validation, basis: str) -> Validation:
+def _both_ways(narrow: Validation, wide: Validation, wider: Evidence) -> Validation:
     """If the wider groups cost more than chance explains, they are real, and their fit is the one to keep."""
     if wide.error.estimate is None or narrow.error.high is None:
         return narrow
     note = (
-        f"Images may be related by {basis}. The estimated error is {narrow.error.estimate:.1%} if they are "
-        f"not, and {wide.error.estimate:.1%} if they are, so the interval covers both."
+        f"Images may be related by {wider.basis}. The estimated error is {narrow.error.estimate:.1%} if they "
+        f"are not, and {wide.error.estimate:.1%} if they are, so the interval covers both."
     )
-    kept, other = (wide, narrow) if wide.error.estimate > narrow.error.high else (narrow, wide)
-    return replace(kept, error=covering(kept.error, other.error), notes=(note,))
+    if wide.error.estimate > narrow.error.high:
+        return replace(wide, error=covering(wide.error, narrow.error), notes=(note,), proven=(wider,))
+    # The interval of two or three groups would make even a flawless model a matter of luck.
+    few = len(members_of(wider.ids)) < LEAST_GROUPS
+    other = moved_to(narrow.error, wide.error.estimate) if few else wide.error
+    return replace(narrow, error=covering(narrow.error, other), notes=(note,))
 
 
 def _notes(data: TrainingData, relations: Relations, found: Validation) -> list[str]:
@@ -95,8 +100,8 @@ def _notes(data: TrainingData, relations: Relations, found: Validation) -> list[
 
     if guessed := np.count_nonzero(origins == Origin.GUESS):
         notes.append(
-            f"{guessed:,} of the {len(labels):,} labels come from a table of a model's guesses. They are "
-            "learned from, but are no test. To measure the error, label some images drawn at random."
+            f"{guessed:,} of the {len(labels):,} labels are a model's guesses or corrections of them. "
+            "They are learned from, but are no test. To measure the error, label some images drawn at random."
         )
     if found.error.estimate is None:
         return notes

@@ -69,6 +69,13 @@ def covering(error: ErrorEstimate, other: ErrorEstimate) -> ErrorEstimate:
     return ErrorEstimate(error.estimate, min(error.low, other.low), max(error.high, other.high))
 
 
+def moved_to(error: ErrorEstimate, estimate: float) -> ErrorEstimate:
+    """An interval as wide, about another estimate."""
+    assert error.estimate is not None and error.low is not None and error.high is not None
+    step = estimate - error.estimate
+    return ErrorEstimate(estimate, max(error.low + step, 0.0), min(error.high + step, 1.0))
+
+
 def allowing_for(error: ErrorEstimate, untested_share: float) -> ErrorEstimate:
     """With an upper end that lets so many of the classes be all wrong."""
     if error.high is None:

@@ -13,9 +13,7 @@ from handful.trust.error import ErrorEstimate, cross_validated_error
 
 class FairError(NamedTuple):
     error: ErrorEstimate
-    tested: (
-        np.ndarray
-    )  # (n,) whether an image's answer is part of the estimate, or would be if there were more
+    tested: np.ndarray  # (n,) whether an answer is part of the estimate, or would be if there were more
 
 
 def fair_error(wrong: np.ndarray, labels: Labels, chosen: np.ndarray, guessed: np.ndarray) -> FairError:

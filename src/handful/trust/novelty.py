@@ -60,9 +60,8 @@ class Novelty(msgspec.Struct, frozen=True):
     references: dict[str, Reference]
     subspaces: dict[str, Subspace]
     residual_weights: dict[str, dict[str, float]]
-    templates: (
-        np.ndarray | None
-    )  # (classes, classes); turns centred logits into each class's share of its usual score
+    # (classes, classes); turns centred logits into each class's share of its usual score
+    templates: np.ndarray | None
     usual: dict[str, Usual]  # by sign; there is no "weakness" when no image could be held out
     detectors: tuple[Detector, ...]  # the first ranks images, and the others count only past their limits
 
@@ -105,9 +104,8 @@ def _summed(residuals: Signs, weights: Mapping[str, Mapping[str, float]]) -> Sig
 
 def _standardised(measures: Signs, usual: Mapping[str, Usual]) -> Signs:
     signs = {name: each.excess(measures[name]) for name, each in usual.items()}
-    if (
-        "weakness" in signs
-    ):  # a logistic head is most sure of itself far from the data, so strength earns little
+    # A logistic head is most sure of itself far from the data, so strength earns little.
+    if "weakness" in signs:
         signs["weakness"] = np.maximum(signs["weakness"], -2)
     return signs
 

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-# "sure" evidence always joins. "likely" evidence joins unless it leaves most classes untestable, as when a
+# "sure" evidence always counts. "likely" evidence counts unless it makes one group of most classes, as when a
 # line camera takes a new part every second. "possible" evidence gives a second estimate.
 Strength = Literal["sure", "likely", "possible"]
+LEAST_GROUPS = 5  # fewer, such as two cameras or days, are more often conditions that new images share
 
 
 class Evidence(NamedTuple):
@@ -26,7 +27,7 @@ class Evidence(NamedTuple):
 class Relations:
     groups: np.ndarray  # (n,)
     used: list[Evidence] = field(default_factory=list)  # what joined images that were not joined already
-    lone_classes: list[int] = field(default_factory=list)  # each is one group, and was split to be tested
+    lone_classes: list[int] = field(default_factory=list)  # each would be one group, and is kept apart
     wider: Evidence | None = None  # `groups`, joined by all that is only possible
     confounded: list[Evidence] = field(default_factory=list)  # it follows the classes, so it cannot be tested
 
@@ -62,35 +63,43 @@ def groups_per_class(classes: np.ndarray, groups: np.ndarray, class_count: int =
     return np.bincount(np.unique(np.column_stack([classes, groups]), axis=0)[:, 0], minlength=class_count)
 
 
+def _turn(evidence: Evidence) -> tuple[bool, int]:
+    """What is only possible comes last, and its finest first: a coarse grouping would leave it no room."""
+    possible = evidence.strength == "possible"
+    return possible, -len(np.unique(evidence.ids)) if possible else 0
+
+
 def relate(classes: np.ndarray, given: np.ndarray, evidence: Sequence[Evidence]) -> Relations:
-    """Join the `given` groups, which are never split, by the `evidence` in its order."""
+    """Join the `given` groups, which are never split, by the `evidence` in its order.
+
+    A class that would become one group keeps its finer groups, so that it can still be tested.
+    """
     testable = groups_per_class(classes, given) > 1
 
     def lone(groups: np.ndarray) -> np.ndarray:
         return np.flatnonzero(testable & (groups_per_class(classes, groups) == 1))
 
-    def collapses(groups: np.ndarray) -> bool:
-        return bool(2 * len(lone(groups)) > testable.sum())
+    def are_most(some: np.ndarray) -> bool:
+        return bool(2 * len(some) > testable.sum())
 
-    groups = joined(given)
+    groups = wider = joined(given)
     used, possible, confounded = [], [], []
-    wider = groups
-    for each in sorted(evidence, key=lambda each: each.strength == "possible"):
-        candidate = joined(wider, each.ids)
-        if candidate.max() == wider.max():
+    lone_classes: set[int] = set()
+    for each in sorted(evidence, key=_turn):
+        alone = lone(joined(wider, each.ids))
+        if each.strength != "sure" and are_most(alone):
+            own = lone(joined(given, each.ids))
+            if are_most(own) and np.ptp(each.ids[np.isin(classes, own)]):
+                confounded.append(each)
             continue
-        if each.strength != "sure" and collapses(candidate):
-            follows_classes = len(np.unique(each.ids)) > 1 and collapses(joined(given, each.ids))
-            confounded += [each] * follows_classes
-        elif each.strength == "possible":
-            wider = candidate
-            possible.append(each.basis)
+        candidate = joined(wider, np.where(np.isin(classes, alone), -1 - np.arange(len(classes)), each.ids))
+        joins = candidate.max() < wider.max()
+        if each.strength == "possible":
+            possible += [each.basis] * bool(joins)
         else:
-            groups = wider = candidate
-            used.append(each)
-
-    # A few lone classes must not cost the whole estimate. The interval makes up for them.
-    split = lone(groups)[:0] if collapses(groups) else lone(groups)
-    groups = joined(given, np.where(np.isin(classes, split), -1 - np.arange(len(classes)), groups))
-    broad = Evidence(" and ".join(possible), "possible", wider) if possible else None
-    return Relations(groups, used, split.tolist(), broad, confounded)
+            groups = candidate
+            used += [each] * bool(joins or len(alone))
+            lone_classes.update(alone.tolist())
+        wider = candidate
+    broad = Evidence(" and ".join(dict.fromkeys(possible)), "possible", wider) if possible else None
+    return Relations(groups, used, sorted(lone_classes), broad, confounded)
