@@ -12,10 +12,9 @@ from handful.model import Model
 from handful.model.prediction import Assessment, answer
 from handful.runtime.text import listed
 from handful.runtime.threads import batched, single_threaded_libraries
-from handful.training.evidence import gather_evidence
+from handful.training.evidence import whole_groups
 from handful.training.examples import Examples, labelled_rows, read_examples
 from handful.trust.error import ErrorEstimate, balanced_error
-from handful.trust.related import joined, relate
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,7 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
         )
     new = usable & ~trained_on
     counted = new if new.any() else usable
-    # Nothing is learned here, so even a class that is one group stays whole.
-    used = relate(examples.classes, examples.groups, gather_evidence(examples)).used
-    groups = joined(examples.groups, *(each.ids for each in used))
+    groups = whole_groups(examples)
     wrong = probabilities.argmax(axis=1) != truth
     error = balanced_error(wrong[counted], truth[counted], groups[counted])
 

@@ -10,7 +10,7 @@ from handful.datasets import class_key
 from handful.features.registry import SKETCH
 from handful.training.examples import Examples, numbered
 from handful.training.moments import Moment, moment_of
-from handful.trust.related import LEAST_GROUPS, Evidence, linked
+from handful.trust.related import LEAST_GROUPS, Evidence, joined, linked, relate
 from handful.trust.same_scene import same_scene_pairs
 
 BURST_SECONDS = 3  # the longest pause within a burst
@@ -40,6 +40,12 @@ def gather_evidence(examples: Examples) -> list[Evidence]:
     if not examples.groups_given:
         evidence += _subfolders(examples)
     return evidence
+
+
+def whole_groups(examples: Examples) -> np.ndarray:
+    """(n,) For a test set, where no interval makes up for splitting a class that is one group."""
+    used = relate(examples.classes, examples.groups, gather_evidence(examples)).used
+    return joined(examples.groups, *(each.ids for each in used))
 
 
 def _id_columns(columns: Sequence[Mapping[str, str]], classes: np.ndarray) -> list[Evidence]:
