@@ -15,7 +15,7 @@ from handful.autoencoders.fitting import fit_grid
 from handful.model.prediction import Assessment
 from handful.trust.error import ErrorEstimate
 
-INTERNAL = {"FeatureCache", "new_plot", "add_legend", "shift_signs"}
+INTERNAL = {"new_plot", "add_legend", "shift_signs"}
 ERRORS = dict(inspect.getmembers(errors, inspect.isclass))
 EXPORTED = {name: getattr(each, name) for each in (handful, features, autoencoders) for name in each.__all__}
 FUNCTIONS = {

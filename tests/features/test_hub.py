@@ -10,7 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_url
 
 from handful import InputError
 from handful.features.backbone import weights
@@ -50,6 +50,7 @@ def point_at(port, monkeypatch):
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", address)
+    assert hf_hub_url("a/b", "c").startswith(address)  # or the tests would ask the real hub
 
 
 @pytest.fixture

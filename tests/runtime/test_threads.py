@@ -13,7 +13,8 @@ from handful.runtime.threads import map_in_threads, thread_count, thread_limit, 
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    threaded = [pool for pool in threadpool_info() if pool.get("threading_layer") != "disabled"]
+    return {pool["num_threads"] for pool in threaded if pool["user_api"] == "blas"}
 
 
 @pytest.fixture

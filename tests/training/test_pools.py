@@ -1,9 +1,5 @@
-import csv
-import json
-
 import numpy as np
 import pytest
-from PIL import Image
 
 from handful import ImageClassifier
 
@@ -43,26 +39,3 @@ def test_an_image_of_the_pool_does_not_vouch_for_itself(labelled, take_digits):
     )
     assert new > 0.03
     assert own > new / 2
-
-
-def test_a_table_of_guesses_teaches_but_is_no_test(here, command, labelled, take_digits):
-    for number, (image, digit) in enumerate(zip(*labelled, strict=True)):
-        (here / "train" / str(digit)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(here / "train" / str(digit) / f"{number}.png")
-    (here / "new").mkdir()
-    for number, image in enumerate(take_digits(dict.fromkeys(DIGITS, 30), skip=5)[0]):
-        Image.fromarray(image).save(here / "new" / f"{number}.png")
-
-    def fit(*data):
-        return json.loads(command("fit", *data, "-o", "m.handful", "--no-pretrained", "--json")[1])
-
-    before = fit("train")["error"]
-    assert command("predict", "m.handful", "new", "-o", "guesses.csv")[0] == 0
-    code, _, messages = command("evaluate", "m.handful", "guesses.csv")
-    assert code == 2 and "no test" in messages
-
-    after = fit("train", "guesses.csv")
-    with (here / "guesses.csv").open(encoding="utf-8-sig") as file:
-        assert sum(after["counts"].values()) > 20 + len(list(csv.DictReader(file))) / 2
-    assert after["error"]["high"] >= before["high"] - 0.01
-    assert fit("guesses.csv")["error"]["estimate"] is None

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from handful import ImageClassifier
 from tests.pictures import landscape
 
 GROUPS = 16
@@ -149,3 +150,8 @@ def test_one_patient_for_each_class_gives_an_estimate_that_promises_nothing(fitt
     assert result["error"] == {"estimate": 0, "low": 0, "high": 1}
     assert "are related to one another" in messages
     assert json.loads(command("evaluate", "m.handful", "labels.csv", "--json")[1])["error"]["high"] > 0.5
+
+
+def test_tiny_images_are_not_related_by_chance(take_digits):
+    model = ImageClassifier(pretrained=False).fit(*take_digits(dict.fromkeys(range(10), 10)))
+    assert [each for each in model.findings_ if each.kind == "related"] == []

@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from handful.datasets.archives import holds_images, read_archive
-from handful.datasets.collection import Collection, Split, parts_for, split_named
+from handful.datasets.collection import Collection, Origin, Split, parts_for, split_named
 from handful.datasets.listing import entries, images_in, passed_over_note, subfolders, walk
 from handful.datasets.masks import is_mask_folder, masks_among
 from handful.datasets.names import class_key, means_no_label
+from handful.datasets.origins import LEDGER
 from handful.errors import InputError, MissingPartError
 from handful.images.formats import IMAGE_SUFFIXES
 from handful.images.formats.idx import idx_axes
@@ -34,6 +35,7 @@ def read_folder(folder: str, split: Split, *, unwrap: bool = False) -> Collectio
     skipped: list[str] = []
     spare = [entry for entry in subfolders(folder) if means_no_label(entry.name)]
     second_sets = _second_sets(root)
+    origin = Origin.GUESS if Path(root, LEDGER).is_file() else None
     for entry in subfolders(root) + (spare if root != folder and split == "train" else []):
         if entry.path in second_sets:
             found.notes.append(
@@ -42,7 +44,7 @@ def read_folder(folder: str, split: Split, *, unwrap: bool = False) -> Collectio
             continue
         items = list(walk(entry.path, skipped, outside=root))
         for item in items:
-            found.add(item, None if means_no_label(entry.name) else entry.name)
+            found.add(item, None if means_no_label(entry.name) else entry.name, origin=origin)
         if not items:
             found.notes.append(f"{entry.path} holds no images, so it is not a class.")
         elif means_no_label(entry.name):

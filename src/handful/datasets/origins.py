@@ -7,7 +7,8 @@ from handful.errors import InputError
 from handful.runtime.text import listed
 
 ORIGIN_COLUMN = "label_origin"
-_RESULT_COLUMNS = {"confidence", "status", "note"}
+LEDGER = ".handful-sorted"  # in a folder that a model sorted, whose classes are therefore guesses
+_RESULT_COLUMNS = {"confidence", "status"}
 # Tables that release 0.1 suggested have no origin column. These are the beginnings of their reasons.
 _EARLIER_REASONS = {
     "drawn at random, to measure": Origin.RANDOM,

@@ -1,4 +1,3 @@
-from .cache import FeatureCache as FeatureCache
 from .scene import scene_descriptor as scene_descriptor
 from .transformers import HOG as HOG
 from .transformers import CentredPixels as CentredPixels

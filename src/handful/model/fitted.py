@@ -14,6 +14,7 @@ from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
 from handful.trust.calibration import Calibration
 from handful.trust.error import ErrorEstimate
+from handful.trust.guesses import Guesses
 from handful.trust.novelty import Novelty
 from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
@@ -41,6 +42,7 @@ class Model(msgspec.Struct, frozen=True):
     error: ErrorEstimate
     shares: dict[str, float]  # how much each of the head's views counted, the largest first
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
+    guesses: Guesses | None = None
 
     def __post_init__(self) -> None:
         counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}

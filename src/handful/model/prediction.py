@@ -72,7 +72,10 @@ def _answers(model: Model, machine: Machine, items: list[Item]) -> list[Assessme
         for row, cause in extracted.unreadable.items()
     }
     if len(extracted.rows):
-        for row, *scores in zip(extracted.rows, *model.scores(extracted.features), strict=True):
+        probabilities, *signs = model.scores(extracted.features)
+        if model.guesses:
+            probabilities = model.guesses.replacing(probabilities, extracted.digests)
+        for row, *scores in zip(extracted.rows, probabilities, *signs, strict=True):
             answers[row] = answer(model, items[row].name, *scores)
     return [answers[row] for row in range(len(items))]
 

@@ -18,9 +18,8 @@ from handful.images.geometry import SHORTER_SIDE, Geometry
 from handful.images.preparation import learn_preparation
 from handful.runtime.text import listed
 from handful.study.plan import Experiment, Plan
-from handful.training.evidence import gather_evidence
+from handful.training.evidence import whole_groups
 from handful.training.examples import read_examples, require_two_classes
-from handful.trust.related import relate
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ def load_data(source: Path, machine: Machine, notes: list[str]) -> DataSet:
             notes.append(f"{source}: test images that repeat a training image are left out: {repeats:,}.")
     else:
         notes.append(f"{source} has no test part, so a third of each class is set aside as one.")
-        images = replace(images, groups=relate(images.y, images.groups, gather_evidence(examples)).groups)
+        images = replace(images, groups=whole_groups(examples))
         tests = _set_aside(images)
         trains = ~tests
     data = DataSet(

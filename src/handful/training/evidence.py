@@ -11,7 +11,7 @@ from handful.features.registry import SKETCH
 from handful.training.examples import Examples, numbered
 from handful.training.moments import Moment, moment_of
 from handful.trust.related import LEAST_GROUPS, Evidence, joined, linked, relate
-from handful.trust.same_scene import same_scene_pairs
+from handful.trust.same_scene import LEAST_SIDE, same_scene_pairs
 
 BURST_SECONDS = 3  # the longest pause within a burst
 
@@ -28,7 +28,8 @@ _LIKELY_COLUMN = re.compile(rf"{_BEFORE}({_SUBJECTS}|{_PLACES})[\W_]*({_ID}|name
 
 def gather_evidence(examples: Examples) -> list[Evidence]:
     """Groups that the user gave take the place of id columns and subfolders."""
-    pairs = same_scene_pairs(examples.extracted.features[SKETCH.name])
+    large = np.flatnonzero(examples.extracted.sizes.min(axis=1) >= LEAST_SIDE)
+    pairs = large[same_scene_pairs(examples.extracted.features[SKETCH.name][large])]
     evidence = [Evidence("their pictures", "sure", linked(len(examples.items), pairs))]
     captures = examples.extracted.captures
     if not examples.groups_given:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from handful.datasets import Origin
 from handful.heads.labels import Labels
 from handful.model import Model
 from handful.runtime.threads import single_threaded_libraries
@@ -13,7 +14,8 @@ from handful.training.novelty_recipe import fit_novelty, novelty_views
 from handful.training.pool import Pool, used_note
 from handful.training.pool_selection import select_pool
 from handful.training.validation import Validation, validate
-from handful.trust.calibration import calibrate
+from handful.trust.calibration import Calibration, calibrate
+from handful.trust.guesses import Guesses
 from handful.trust.related import Relations, relate
 
 
@@ -70,6 +72,7 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         bool(data.extractor.backbones), found.shares if data.recipe.features is None else {}
     )
     novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels)
+    calibration = calibrate(found.logits, found.labels, found.tested)
     return Model(
         classes=data.examples.class_names,
         values=data.values,
@@ -78,10 +81,19 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         preparation=data.preparation,
         extractor=data.extractor.only_for([*found.head.views, *novelty.views]),
         head=found.head,
-        calibration=calibrate(found.logits, found.labels, found.tested),
+        calibration=calibration,
         novelty=novelty,
         shift=shift,
         error=found.error,
         shares=found.shares,
         training_digests=np.unique(extracted.digests, axis=0),
+        guesses=_guesses(data.examples, found, calibration),
     )
+
+
+def _guesses(examples: Examples, found: Validation, calibration: Calibration) -> Guesses | None:
+    rows = np.flatnonzero((examples.origins == Origin.GUESS) & found.labels.testable)
+    if not len(rows):
+        return None
+    held_out = calibration.probabilities(found.logits[rows])
+    return Guesses.of(examples.extracted.digests[rows], held_out, examples.classes[rows])

@@ -11,6 +11,7 @@ from handful.trust.neighbours import leaves, outline_of
 from handful.trust.same_picture import FAINTEST_DETAIL, is_busy
 
 LEAST_IMAGES = 6  # with fewer, nothing says what an unrelated pair looks like
+LEAST_SIDE = 24  # pixels; smaller images have so little detail that it agrees by chance
 LEAST_CORRELATION = 0.4
 LEAST_DEVIATIONS = 8
 LEAST_SPREAD = 0.025  # of the correlations between unrelated noise

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import msgspec
 
+from handful.datasets.origins import LEDGER
 from handful.outputs import records
 from handful.runtime.files import clear_scratch, file_digest, replacing
 from handful.runtime.ownership import is_untouched
-
-LEDGER = ".handful-sorted"
 
 
 class Copy(msgspec.Struct, frozen=True):
