@@ -155,3 +155,14 @@ def test_one_patient_for_each_class_gives_an_estimate_that_promises_nothing(fitt
 def test_tiny_images_are_not_related_by_chance(take_digits):
     model = ImageClassifier(pretrained=False).fit(*take_digits(dict.fromkeys(range(10), 10)))
     assert [each for each in model.findings_ if each.kind == "related"] == []
+
+
+@pytest.mark.parametrize("folder", ["{}", "synset-{}"])
+def test_corrected_labels_do_not_turn_class_folders_into_groups(here, folder):
+    paths = [here / folder.format("abcd"[row % 4]) / f"{row}.png" for row in range(32)]
+    for row, path in enumerate(paths):
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(tinted(row % 4, 20 + 3 * row)).save(path)
+    model = ImageClassifier(pretrained=False).fit(paths, ["b", "c", "d", "a", *"abcd" * 7])
+    assert not any("related" in note for note in model.notes_)
+    assert model.error_.estimate < 0.25

@@ -14,6 +14,7 @@ from handful.trust.related import LEAST_GROUPS, Evidence, joined, linked, relate
 from handful.trust.same_scene import LEAST_SIDE, same_scene_pairs
 
 BURST_SECONDS = 3  # the longest pause within a burst
+LEAST_AGREEMENT = 0.75
 
 _SUBJECTS = (
     "patient|subject|participant|person|individual|donor|animal|mouse|specimen|case|lesion|slide|study|series|"
@@ -70,8 +71,10 @@ def _id_columns(columns: Sequence[Mapping[str, str]], classes: np.ndarray) -> li
 
 
 def _unless_the_class(basis: str, ids: np.ndarray, classes: np.ndarray) -> list[Evidence]:
-    """A value that every class has just one of is another name for the class, or for a set of classes."""
-    is_class = len(np.unique(np.column_stack([classes, ids]), axis=0)) == len(np.unique(classes))
+    """Values that follow the classes, but for some corrected labels, are other names for them."""
+    counts = [np.bincount(ids[classes == label]) for label in np.unique(classes)]
+    all_name_a_class = {each.argmax() for each in counts} == set(ids)
+    is_class = all_name_a_class and sum(map(max, counts)) >= LEAST_AGREEMENT * len(ids)
     return [] if is_class else [Evidence(basis, "possible", ids)]
 
 
@@ -92,12 +95,11 @@ def _capture_times(moments: Sequence[Moment]) -> Iterator[Evidence]:
 
 def _subfolders(examples: Examples) -> Iterator[Evidence]:
     """Each level, such as patients and their visits. Folders of one name are one, whatever their class."""
-
-    def place(row: int) -> tuple[str, ...] | None:
-        path, name = examples.items[row].path, class_key(examples.class_names[examples.classes[row]])
-        return None if path is None else tuple(part for part in path.parent.parts if class_key(part) != name)
-
-    places = list(map(place, range(len(examples.items))))
+    names = set(map(class_key, examples.class_names))
+    places = [
+        item.path and tuple(part for part in item.path.parent.parts if class_key(part) not in names)
+        for item in examples.items
+    ]
     for depth in range(max(len(each or ()) for each in places), 0, -1):
         ids = numbered(each and each[:depth] for each in places)
         yield from _unless_the_class("their subfolders", ids, examples.classes)
