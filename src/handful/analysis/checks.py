@@ -10,6 +10,7 @@ from handful.features.extraction import Extracted, extract
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.registry import SKETCH, TINT
+from handful.heads.labels import groups_per_class
 from handful.images.preparation import learn_preparation
 from handful.model.recipe import Recipe
 from handful.runtime.devices import resolve_device
@@ -22,7 +23,7 @@ from handful.training.pipeline import train
 from handful.trust.doubt import doubtful_rows
 from handful.trust.duplicates import Duplicate, duplicate_sets
 from handful.trust.error import beats_guessing
-from handful.trust.related import groups_per_class, members_of
+from handful.trust.related import members_of
 from handful.trust.shortcuts import Cues, Shortcut, find_shortcuts
 
 LEAST_CLASS_IMAGES = 5

@@ -93,3 +93,7 @@ class Labels:
             rank[rows] = np.arange(len(rows))
         rows = np.argsort(rank, kind="stable")[:images]
         return np.sort(rows[np.isfinite(rank[rows])])
+
+
+def groups_per_class(classes: np.ndarray, groups: np.ndarray, class_count: int = 0) -> np.ndarray:
+    return np.bincount(np.unique(np.column_stack([classes, groups]), axis=0)[:, 0], minlength=class_count)

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from handful.heads.labels import groups_per_class
+
 # "sure" evidence always counts. "likely" evidence counts unless it makes one group of most classes, as when a
 # line camera takes a new part every second. "possible" evidence gives a second estimate.
 Strength = Literal["sure", "likely", "possible"]
@@ -57,10 +59,6 @@ def members_of(groups: np.ndarray) -> list[list[int]]:
     order = np.argsort(groups, kind="stable")
     sets = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
     return sorted((rows.tolist() for rows in sets if len(rows) > 1), key=len, reverse=True)
-
-
-def groups_per_class(classes: np.ndarray, groups: np.ndarray, class_count: int = 0) -> np.ndarray:
-    return np.bincount(np.unique(np.column_stack([classes, groups]), axis=0)[:, 0], minlength=class_count)
 
 
 def _turn(evidence: Evidence) -> tuple[bool, int]:

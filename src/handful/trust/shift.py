@@ -9,8 +9,8 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
+from handful.heads.labels import groups_per_class
 from handful.trust.novelty import Usual
-from handful.trust.related import groups_per_class
 
 LEAST_IMAGES = 8
 CLIP = 3  # deviations; a few strays cannot speak for the batch
