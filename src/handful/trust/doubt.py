@@ -20,8 +20,8 @@ def doubtful_rows(held_out: np.ndarray, labels: Labels) -> np.ndarray:
     second, best = np.sort(logits, axis=1)[:, -2:].T
     gaps = best - logits[np.arange(len(rows)), labels.classes[rows]]
     usual_lead = np.median((best - second)[gaps == 0])
-    firm = np.count_nonzero(gaps > max(np.log(LEAST_RATIO), LEAST_GAP * usual_lead))
+    firm = int(np.count_nonzero(gaps > max(np.log(LEAST_RATIO), LEAST_GAP * usual_lead)))
     longest = LONGEST_LIST * len(rows)
-    mild = np.count_nonzero(gaps) - min(firm, longest)
+    mild = int(np.count_nonzero(gaps)) - min(firm, longest)
     room = int(max(1, SHORTEST_LIST * len(rows), longest - FIRM_PER_MILD * mild))
     return rows[np.argsort(-gaps, kind="stable")[: min(firm, room)]]

@@ -11,11 +11,12 @@ import numpy as np
 
 from handful.datasets import iter_items
 from handful.datasets.listing import walk
+from handful.datasets.origins import LEDGER
 from handful.errors import InputError, UnreadableImageError
 from handful.features.extraction import digest_of
 from handful.images import Item
 from handful.model import Model
-from handful.outputs.sorting.ledger import LEDGER, Ledger, files_in
+from handful.outputs.sorting.ledger import Ledger, files_in
 from handful.outputs.sorting.names import folder_names
 from handful.outputs.sorting.sorter import Sorter
 from handful.runtime.files import check_writable_folder, file_digest, numbered, path_from
