@@ -137,7 +137,7 @@ def test_csv_round_trip(folder, rows):
 
 
 @settings(seeded, max_examples=25)
-@given(label=texts.filter(tidy))
+@given(label=texts.map(lambda text: f"{text}z"))  # never a number, a list or a word for a missing value
 def test_label_round_trip_in_xlsx(folder, label):
     write_table(folder / "t.xlsx", ["path", "label"], [["a.png", label]])
     assert collect([folder / "t.xlsx"], split="train").labels == [tidy(label)]
