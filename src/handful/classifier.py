@@ -1,4 +1,4 @@
-"""The Python interface: the scikit-learn estimator around the pipeline, and the functions that go with it."""
+"""The scikit-learn estimator around the pipeline, and loading one from its file."""
 
 import os
 import warnings
@@ -13,7 +13,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from handful.analysis.checks import findings_of
-from handful.analysis.suggestions import Suggestion, propose
 from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
 from handful.datasets import iter_items, passed_over_note, unlabelled_items
 from handful.datasets.columns import ColumnNames
@@ -33,7 +32,6 @@ from handful.model.storage import load_model
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output, save_model
 from handful.report.document import write_fit_report
-from handful.report.suggestions import check_new_table, write_proposal
 from handful.runtime.threads import thread_limit
 from handful.training.pipeline import train
 from handful.training.recipes import make_recipe
@@ -163,7 +161,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Images that share one of `groups` (a patient, a video) are left out together in the error estimate.
         """
         options = {name: value for name, value in self.get_params().items() if name not in _NOT_IN_RECIPE}
-        recipe = make_recipe(**options, seed=_seed(self.random_state), has_unlabelled=unlabelled is not None)
+        recipe = make_recipe(
+            **options, seed=seed_of(self.random_state), has_unlabelled=unlabelled is not None
+        )
         collection, values = collect_for_fit(X, y, groups, ColumnNames(self.label_column, self.group_column))
         pool = [] if unlabelled is None else unlabelled_items(unlabelled, collection.held_out)
         with thread_limit(self.threads):
@@ -173,8 +173,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._adopt(training.model)
         self._training = training
 
-        for name, cause in training.unreadable:
-            warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
+        warn_of_unreadable(training.unreadable)
         if not beats_guessing(self.error_, len(self.classes_)):
             warnings.warn(verdict(self.error_, len(self.classes_)), stacklevel=2)
         return self
@@ -287,73 +286,14 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
     return classifier._adopt(model)
 
 
-def suggest(
-    pool: Any,
-    model: ImageClassifier | PathLike | None = None,
-    n: int = 20,
-    output: PathLike | None = None,
-    *,
-    pretrained: bool = True,
-    backbone: PathLike | None = None,
-    crop: int | None = None,
-    bands: str | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    random_state: RandomState = 0,
-    device: str = "auto",
-    threads: int | None = None,
-    cache: bool = True,
-) -> list[Suggestion]:
-    """The `n` images of `pool` that are most worth labelling, as `handful suggest` picks them.
-
-    Parameters
-    ----------
-    pool : folders, tables, data frames, archives, paths, arrays or PIL images
-    model : fitted ImageClassifier or path, optional
-    n : int, default=20
-    output : path, optional
-        A new .csv or .xlsx table to write, with a page of thumbnails beside it. Give the filled-in table
-        to `fit`: its `label_origin` column keeps the error estimate honest.
-    pretrained, backbone, crop, bands, label_column, group_column, random_state, device, threads, cache
-        As for `ImageClassifier`. A model brings its own settings for the first four.
-
-    Returns
-    -------
-    list of Suggestion
-        Each has `path`, `index` (its place in the pool), `guess`, `reason` and `origin`.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> images = (load_digits().images[:50] * 15).astype("uint8")
-    >>> len(suggest(images, n=8, pretrained=False))
-    8
-    """
-    recipe = make_recipe(
-        pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=_seed(random_state)
-    )
-    machine = Machine.of(device, backbone, cache)
-    if output is not None:
-        check_new_table(Path(output))
-    if model is None or isinstance(model, str | os.PathLike):
-        fitted = None if model is None else load_model(Path(model))
-    else:
-        check_is_fitted(model)
-        fitted = model._model
-        if backbone is None and (local_copy := model._machine().local_copy):
-            machine = Machine.of(device, local_copy, cache)
-    with thread_limit(threads):
-        proposal = propose(pool, fitted, n, recipe, machine, ColumnNames(label_column, group_column))
-    if output is not None:
-        write_proposal(proposal, Path(output))
-    for name, cause in proposal.unreadable:
-        warnings.warn(f"Left out {name}: {cause}.", stacklevel=2)
-    return proposal.suggestions
-
-
-def _seed(random_state: RandomState) -> int:
+def seed_of(random_state: RandomState) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return 0 if random_state is None else random_state
+
+
+def warn_of_unreadable(unreadable: Iterable[tuple[str, str]]) -> None:
+    for name, cause in unreadable:
+        warnings.warn(f"Left out {name}: {cause}.", stacklevel=3)

@@ -1,7 +1,7 @@
 """The learning curve: the held-out error of a quick classifier as it is given more of the labels.
 
 Refitting the model itself at every size would take many times as long as the fit. The quick classifier is
-kernel ridge regression on the model's views, with their weights held fixed and no transformed copies.
+kernel ridge regression on the model's views, with their weights held fixed and no augmentations.
 """
 
 from dataclasses import dataclass

@@ -68,12 +68,10 @@ def _without_guesses(data: TrainingData, groups: np.ndarray, device: str) -> Val
     if len(rows) == len(groups) or whole.error.estimate is None:
         return whole
     alone = cross_validate(data.take(rows), groups[rows], device).error
-    cautious = (
-        covering(alone, whole.error)
-        if (alone.estimate or 0) > whole.error.estimate
-        else covering(whole.error, alone)
+    more_hopeful = alone.estimate is not None and alone.estimate <= whole.error.estimate
+    return replace(
+        whole, error=covering(whole.error, alone) if more_hopeful else covering(alone, whole.error)
     )
-    return replace(whole, error=alone if alone.estimate is None else cautious)
 
 
 def _both_ways(narrow: Validation, wide: Validation, wider: Evidence) -> Validation:
