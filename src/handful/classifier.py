@@ -34,7 +34,7 @@ from handful.outputs.models import check_model_output, save_model
 from handful.report.document import write_fit_report
 from handful.runtime.threads import thread_limit
 from handful.training.pipeline import train
-from handful.training.recipes import make_recipe
+from handful.training.recipes import check_takes_pool, make_recipe
 from handful.trust.error import beats_guessing, verdict
 
 PathLike = str | os.PathLike[str]
@@ -161,9 +161,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Images that share one of `groups` (a patient, a video) are left out together in the error estimate.
         """
         options = {name: value for name, value in self.get_params().items() if name not in _NOT_IN_RECIPE}
-        recipe = make_recipe(
-            **options, seed=seed_of(self.random_state), has_unlabelled=unlabelled is not None
-        )
+        recipe = make_recipe(**options, seed=seed_of(self.random_state))
+        if unlabelled is not None:
+            check_takes_pool(recipe)
         collection, values = collect_for_fit(X, y, groups, ColumnNames(self.label_column, self.group_column))
         pool = [] if unlabelled is None else unlabelled_items(unlabelled, collection.held_out)
         with thread_limit(self.threads):

@@ -7,62 +7,32 @@ import typer
 
 from handful.cli import options
 from handful.cli.console import print_counts, print_findings, print_json, print_shares, tell, tell_unreadable
+from handful.cli.recipe_options import takes_recipe
 from handful.cli.reporting import try_report
-from handful.errors import InputError
-from handful.features.registry import standalone_views
+from handful.model.recipe import Recipe
 from handful.outputs.guard import check_output
-from handful.training.recipes import EFFORTS, make_recipe
+from handful.training.recipes import check_takes_pool
 
 
+@takes_recipe
 def fit(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    effort: Annotated[str | None, typer.Option(metavar="|".join(EFFORTS), help="Default: normal.")] = None,
+    recipe: Recipe,
     unlabelled: Annotated[
         list[str] | None, typer.Option(metavar="DATA", help="Images without labels, to learn from too.")
     ] = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
-    pretrained: options.Pretrained = True,
     backbone: options.Backbone = None,
-    crop: options.Crop = None,
-    size: options.Size = None,
-    bands: options.Bands = None,
-    features: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"One view and a logistic head: {', '.join(standalone_views())}."),
-    ] = None,
-    encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="none, plain, dae, sparse, cae, cae-h, gae or rbm.")
-    ] = None,
-    columns: Annotated[str | None, typer.Option(metavar="one|per-class", help="Encoders to train.")] = None,
-    hidden: Annotated[str | None, typer.Option(metavar="400,300", help="The encoder's layer sizes.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the encoder."),
-    ] = None,
-    seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
     cache: options.Cache = True,
     json: options.Json = False,
 ) -> None:
     """Learn a classifier from labelled images, and write a report on it beside the model."""
-    recipe = make_recipe(
-        effort=effort,
-        pretrained=pretrained,
-        backbone=backbone,
-        features=features,
-        encoder=encoder,
-        columns=columns,
-        hidden=None if hidden is None else _sizes(hidden),
-        settings=_pairs(settings or []),
-        crop=crop,
-        size=size,
-        bands=bands,
-        seed=seed,
-        has_unlabelled=bool(unlabelled),
-    )
+    if unlabelled:
+        check_takes_pool(recipe)
 
     from handful.analysis.checks import findings_of
     from handful.datasets import collect, unlabelled_items
@@ -119,20 +89,3 @@ def fit(
         print(f"Wrote {output}{f', and its report {report}' if reported else ''}.")
     if not reported:
         raise typer.Exit(1)
-
-
-def _sizes(text: str) -> list[int]:
-    try:
-        return [int(size) for size in text.split(",")]
-    except ValueError as error:
-        raise InputError(f"--hidden takes layer sizes such as 400,300, not {text!r}.") from error
-
-
-def _pairs(settings: list[str]) -> dict[str, str]:
-    pairs = {}
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not equals or name in pairs:
-            raise InputError(f"--set takes NAME=VALUE, once for each name, not {setting!r}.")
-        pairs[name] = value
-    return pairs

@@ -15,6 +15,7 @@ from handful.model.recipe import Recipe
 from handful.trust.calibration import Calibration
 from handful.trust.error import ErrorEstimate
 from handful.trust.guesses import Guesses
+from handful.trust.held_out import HeldOut
 from handful.trust.novelty import Novelty
 from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
@@ -43,6 +44,7 @@ class Model(msgspec.Struct, frozen=True):
     shares: dict[str, float]  # how much each of the head's views counted, the largest first
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
     guesses: Guesses | None = None
+    held_out: HeldOut | None = None  # None in a model of format 1
 
     def __post_init__(self) -> None:
         counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}

@@ -16,6 +16,7 @@ from handful.training.pool_selection import select_pool
 from handful.training.validation import Validation, validate
 from handful.trust.calibration import Calibration, calibrate
 from handful.trust.guesses import Guesses
+from handful.trust.held_out import HeldOut
 from handful.trust.related import Relations, relate
 
 
@@ -88,6 +89,7 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         shares=found.shares,
         training_digests=np.unique(extracted.digests, axis=0),
         guesses=_guesses(data.examples, found, calibration),
+        held_out=HeldOut.of(calibration.probabilities(found.logits), found.labels, found.tested),
     )
 
 

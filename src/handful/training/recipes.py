@@ -26,7 +26,6 @@ def make_recipe(
     size: int | None = None,
     bands: str | None = None,
     seed: int = 0,
-    has_unlabelled: bool = False,
 ) -> Recipe:
     """Check the options together. One that does not apply to the recipe is an error, never ignored."""
     if effort not in (None, *EFFORTS):
@@ -50,7 +49,6 @@ def make_recipe(
         (backbone is not None and not wants_backbone, "--backbone does not apply: this recipe uses none."),
         (size is not None and not sized, "--size does not apply: this recipe has no view with a set size."),
         (effort == "best" and not pretrained, "--effort best adds backbones, which --no-pretrained forbids."),
-        (has_unlabelled and not fusion and spec is None, "With --features, --unlabelled needs an --encoder."),
     ):
         if misplaced:
             raise InputError(message)
@@ -64,3 +62,8 @@ def make_recipe(
         bands,
         whole_number("seed", seed, 0, 2**32 - 1),
     )
+
+
+def check_takes_pool(recipe: Recipe) -> None:
+    if recipe.features is not None and recipe.encoder is None:
+        raise InputError("With --features, --unlabelled needs an --encoder.")
