@@ -1,6 +1,7 @@
 """The Python form of `handful suggest`."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,17 @@ def suggest(
     n: int = 20,
     output: PathLike | None = None,
     *,
+    random: bool = False,
+    effort: str | None = None,
     pretrained: bool = True,
     backbone: PathLike | None = None,
+    features: str | None = None,
+    encoder: str | None = None,
+    columns: str | None = None,
+    hidden: int | Sequence[int] | None = None,
+    settings: Mapping[str, str | float | bool] | None = None,
     crop: int | None = None,
+    size: int | None = None,
     bands: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
@@ -43,8 +52,12 @@ def suggest(
     output : path, optional
         A new .csv or .xlsx table to write, with a page of thumbnails beside it. Give the filled-in table
         to `fit`: its `label_origin` column keeps the error estimate honest.
-    pretrained, backbone, crop, bands, label_column, group_column, random_state, device, threads, cache
-        As for `ImageClassifier`. A model brings its own settings for the first four.
+    random : bool, default=False
+        True draws all `n` at random from the whole pool, as an audit for `ImageClassifier.count`.
+    effort, pretrained, backbone, features, encoder, columns, hidden, settings, crop, size, bands
+        As for `ImageClassifier`. A model brings its own.
+    label_column, group_column, random_state, device, threads, cache
+        As for `ImageClassifier`.
 
     Returns
     -------
@@ -59,7 +72,18 @@ def suggest(
     8
     """
     recipe = make_recipe(
-        pretrained=pretrained, backbone=backbone, crop=crop, bands=bands, seed=seed_of(random_state)
+        effort=effort,
+        pretrained=pretrained,
+        backbone=backbone,
+        features=features,
+        encoder=encoder,
+        columns=columns,
+        hidden=hidden,
+        settings=settings,
+        crop=crop,
+        size=size,
+        bands=bands,
+        seed=seed_of(random_state),
     )
     machine = Machine.of(device, backbone, cache)
     if output is not None:
@@ -71,8 +95,9 @@ def suggest(
         fitted = model._model
         if backbone is None and (local_copy := model._machine().local_copy):
             machine = Machine.of(device, local_copy, cache)
+    names = ColumnNames(label_column, group_column)
     with thread_limit(threads):
-        proposal = propose(pool, fitted, n, recipe, machine, ColumnNames(label_column, group_column))
+        proposal = propose(pool, fitted, n, recipe, machine, names, random=random)
     if output is not None:
         write_proposal(proposal, Path(output))
     warn_of_unreadable(proposal.unreadable)

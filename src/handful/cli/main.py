@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handful import __version__
-from handful.cli import check, demo, evaluate, features, fit, info, predict, study, suggest
+from handful.cli import check, count, demo, evaluate, features, fit, info, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 from handful.runtime import memory, progress
@@ -42,6 +42,7 @@ for command in (
     demo.demo,
     fit.fit,
     predict.predict,
+    count.count,
     evaluate.evaluate,
     features.features,
     check.check,

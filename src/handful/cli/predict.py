@@ -15,6 +15,7 @@ from handful.cli.console import tell
 from handful.errors import HandfulError, InputError
 from handful.outputs.guard import check_output
 from handful.runtime import progress
+from handful.runtime.text import listed
 
 if TYPE_CHECKING:
     from handful.features.machine import Machine
@@ -23,19 +24,23 @@ if TYPE_CHECKING:
     from handful.outputs.journal import Answered
 
 T = TypeVar("T")
+SHOWN_TOTALS = 12
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Images, folders, tables or archives.")]
 
 
 def predict(
     model_file: options.ModelFile,
-    inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Images, folders, tables or archives.")
-    ],
+    inputs: Inputs,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Default: standard output.")
     ] = None,
     sort_into: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy each image into a folder for its label.")
     ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column p(CLASS) for each class.")
+    ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Keep the rows that a stopped run to the same -o had finished.")
     ] = False,
@@ -62,7 +67,9 @@ def predict(
     digest = file_digest(model_file)
     sorter = None if sort_into is None else open_sorter(sort_into, model, digest, inputs)
     assess = partial(assess_items, model, machine=machine, scheduler=scheduler)
+    layout = results.Layout(model.classes, probabilities)
     statuses: Counter[str] = Counter()
+    labels: Counter[str] = Counter()
     passed_over: list[str] = []
     watch = ShiftWatch(model)
 
@@ -76,7 +83,9 @@ def predict(
             yield answer
             if (label := results.label_of(answer, model.classes)) is None:
                 tell(f"Could not read {answer.path}: {answer.note}.")
-            elif sorter is not None:
+                continue
+            labels[label] += 1
+            if sorter is not None:
                 sorter.add(item, label, answer.status)
         if passed_over:
             tell(passed_over_note(passed_over))
@@ -85,9 +94,9 @@ def predict(
 
     if output is None:
         items, asked = tee(iter_items(inputs, passed_over))
-        results.write_results(None, followed(zip(items, assess(asked), strict=True)), model.classes)
+        results.write_results(None, followed(zip(items, assess(asked), strict=True)), layout)
     else:
-        with results.journalled_results(output, model.classes, digest) as journal:
+        with results.journalled_results(output, layout, digest) as journal:
             results.check_start(journal, output, iter_items(inputs), resume)
             items = iter_items(inputs, passed_over)
             for _ in followed(journal.answer(items, assess, machine.batch_size, resume)):
@@ -96,6 +105,7 @@ def predict(
             tell(f"Rows taken from the earlier run: {journal.reused:,}.")
     if shift := watch.message():
         tell(shift)
+    tell(_totals(labels))
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     tell(f"{counts}.{f' Wrote {output}.' if output else ''}")
 
@@ -108,6 +118,14 @@ def predict(
             )
     if output is not None:
         results.clear_unfinished(journal, output)
+
+
+def _totals(labels: Counter[str]) -> str:
+    totals = listed((f"{name} {count:,}" for name, count in labels.most_common()), SHOWN_TOTALS)
+    return (
+        f"Totals by label: {totals}.\n"
+        "Mistakes bias these totals; `handful count` corrects them and gives intervals."
+    )
 
 
 def open_model(path: Path, backbone: Path | None, device: str, cache: bool) -> tuple["Model", "Machine"]:

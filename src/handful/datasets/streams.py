@@ -96,6 +96,21 @@ def labelled_in_tables(inputs: Any, wanted: ColumnNames) -> set[Hashable]:
     return labelled
 
 
+def read_tables(tables: Any, beside: Any = ()) -> list[tuple[str, Collection]]:
+    """The name and all rows of each table or data frame. Their files may be in the folders among `beside`."""
+    paths = [source for source in _sources(beside) if is_path(source)]
+    parts = []
+    for source in _sources(tables):
+        name = os.fspath(source) if is_path(source) else FRAME
+        if is_path(source) and not os.path.lexists(source):
+            raise InputError(f"{name}: there is no such file; check the path.")
+        if not _is_table(source):
+            what = name if is_path(source) else f"A {type(source).__name__}"
+            raise InputError(f"{what} is not a table. Give a CSV or xlsx file of paths and labels.")
+        parts.append((name, _read_table(source, None, ColumnNames(), folders_among(paths))))
+    return parts
+
+
 def _is_table(source: Any) -> bool:
     return is_frame(source) or (is_path(source) and is_table(Path(source)) and kind_of(source) == "table")
 

@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -21,18 +22,34 @@ def label_of(answer: Assessment, classes: Sequence[str]) -> str | None:
     return None if answer.probabilities is None else classes[int(answer.probabilities.argmax())]
 
 
-def write_results(path: Path | None, answers: Iterable[Assessment], classes: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a table of results."""
+
+    classes: Sequence[str]
+    probabilities: bool = False
+
+    @property
+    def header(self) -> list[str]:
+        return [*COLUMNS, *(f"p({name})" for name in self.classes if self.probabilities)]
+
+    def row(self, answer: Assessment) -> list[Cell]:
+        confidence: Cell = "" if answer.confidence is None else round(answer.confidence, 4)
+        cells = [answer.path, label_of(answer, self.classes) or "", confidence, answer.status, answer.note]
+        if not self.probabilities:
+            return cells
+        if answer.probabilities is None:
+            return [*cells, *[""] * len(self.classes)]
+        return [*cells, *(round(each, 6) for each in answer.probabilities.tolist())]
+
+
+def write_results(path: Path | None, answers: Iterable[Assessment], layout: Layout) -> None:
     """None is standard output."""
-
-    def row(answer: Assessment) -> list[Cell]:
-        confidence = "" if answer.confidence is None else round(answer.confidence, 4)
-        return [answer.path, label_of(answer, classes) or "", confidence, answer.status, answer.note]
-
-    write_table(path, COLUMNS, map(row, answers))
+    write_table(path, layout.header, map(layout.row, answers))
 
 
 @contextmanager
-def journalled_results(path: Path, classes: Sequence[str], model_digest: str) -> Iterator[Journal]:
+def journalled_results(path: Path, layout: Layout, model_digest: str) -> Iterator[Journal]:
     """Yield a journal whose answers are written to `path` once the block has succeeded.
 
     If anything fails, the journal stays, and a warning says where the finished rows are.
@@ -44,10 +61,10 @@ def journalled_results(path: Path, classes: Sequence[str], model_digest: str) ->
         journal = Journal(file, model_digest)
         try:
             yield journal
-            write_results(path, journal, classes)
+            write_results(path, journal, layout)
         except BaseException:
             if journal.readable:
-                _keep_rows(journal, path, classes)
+                _keep_rows(journal, path, layout)
             elif not journal.has_earlier_rows:
                 file.close()
                 place.unlink(missing_ok=True)
@@ -84,7 +101,7 @@ def clear_unfinished(journal: Journal, path: Path) -> None:
         warnings.warn(f"{error.filename} is no longer needed, but cannot be removed.", stacklevel=1)
 
 
-def _keep_rows(journal: Journal, path: Path, classes: Sequence[str]) -> None:
+def _keep_rows(journal: Journal, path: Path, layout: Layout) -> None:
     kept = _journal_beside(path)
     if len(journal) >= journal.of_this_model:  # or else an earlier run's table holds more
         try:
@@ -93,7 +110,7 @@ def _keep_rows(journal: Journal, path: Path, classes: Sequence[str]) -> None:
                 for each in _partial_tables(path)
                 if not os.path.lexists(each) or is_untouched(each, matches_receipt)
             )
-            write_results(partial, journal, classes)
+            write_results(partial, journal, layout)
             shutil.copymode(kept, partial)
             kept = partial
         except OSError:

@@ -46,6 +46,7 @@ def write_proposal(proposal: Proposal, table: Path) -> Path:
         classes=proposal.classes,
         cards=zip(pictures, (Path(row[0]).name for row in rows), proposal.suggestions, strict=True),
         count=len(rows),
+        is_audit=proposal.is_audit,
     )
     return page
 

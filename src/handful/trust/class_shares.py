@@ -14,7 +14,14 @@ def class_shares(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     images, classes = probabilities.shape
     shares = np.full(classes, 1 / classes)
     for _ in range(ROUNDS):
-        posterior = probabilities * shares
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        shares = (posterior.sum(axis=0) + 0.5) / (images + 0.5 * classes)
-    return shares, posterior
+        prior = shares
+        expected = prior * (1 / (probabilities @ prior) @ probabilities)
+        shares = (expected + 0.5) / (images + 0.5 * classes)
+    return shares, reweighted(probabilities, prior)
+
+
+def reweighted(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The probabilities if each class were `weights` times as common."""
+    posterior: np.ndarray = probabilities * weights
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    return posterior
