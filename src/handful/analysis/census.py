@@ -1,15 +1,16 @@
 """Runs a model over images and counts their classes: the work of `handful count`."""
 
 import os
+import warnings
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from handful.analysis.audit import Audit
+from handful.analysis.audit import Audit, read_audit
 from handful.analysis.counts import (
     WHOLE,
     CountRow,
@@ -73,6 +74,18 @@ def take_census(
     if listing.repeats:
         notes.append(f"Images that were given more than once count once; left out: {listing.repeats:,}.")
     return Census(counts, _basis(model, labels), notes, run.shift, run.unreadable)
+
+
+def count_images(
+    model: Model, items: Iterable[Item], audit: Any, machine: Machine, inputs: Any = ()
+) -> list[CountRow]:
+    """The rows of `take_census`, with its messages as warnings. `items` come from `inputs`."""
+    kept = list(items)
+    census = take_census(model, lambda: kept, read_audit(audit, inputs), machine)
+    left_out = [f"Left out {name}: {cause}." for name, cause in census.unreadable]
+    for message in filter(None, [*left_out, *census.notes, census.shift]):
+        warnings.warn(message, stacklevel=3)
+    return census.rows
 
 
 class _Run(NamedTuple):

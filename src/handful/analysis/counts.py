@@ -111,7 +111,7 @@ def _held_out(model: Model, added: int) -> HeldOut | np.ndarray:
     tested = model.error.estimate is not None
     if tested and model.held_out is not None and len(model.held_out.classes):
         return model.held_out
-    return np.pad(model.counts, (0, added)) * tested
+    return np.pad(np.array(model.counts) * tested, (0, added))
 
 
 def _unfamiliar_name(classes: Sequence[str]) -> str:

@@ -121,9 +121,9 @@ def predict(
 
 
 def _totals(labels: Counter[str]) -> str:
-    totals = listed((f"{name} {count:,}" for name, count in labels.most_common()), SHOWN_TOTALS)
+    totals = listed((f"{name}: {count:,}" for name, count in labels.most_common()), SHOWN_TOTALS)
     return (
-        f"Totals by label: {totals}.\n"
+        f"Labelled as {totals}.\n"
         "Mistakes bias these totals; `handful count` corrects them and gives intervals."
     )
 

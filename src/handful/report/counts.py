@@ -15,6 +15,7 @@ PAGE = "counts.html"
 DIGITS = 6
 MOST_PANELS = 40
 MOST_BARS = 3000
+OPEN_BARS = 25
 _AXIS_ENDS = (0.002, 0.004, 0.01, 0.02, 0.04, 0.06, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
 
 
@@ -28,6 +29,7 @@ class Panel(NamedTuple):
     title: str
     images: int
     bars: list[Bar]
+    folded: list[Bar]  # shown on a click
     end: float  # of its axis
 
 
@@ -45,7 +47,7 @@ def write_counts(rows: Sequence[CountRow], path: Path, remarks: Sequence[str] = 
         samples=samples,
         by_class=by_class,
         panels=panels,
-        left_out=len(rows) - sum(len(panel.bars) for panel in panels),
+        left_out=len(rows) - sum(len(panel.bars) + len(panel.folded) for panel in panels),
         remarks=[remark.replace("`", "") for remark in remarks],
     )
     return page
@@ -75,6 +77,9 @@ def _panels(rows: Sequence[CountRow], by_class: bool) -> list[Panel]:
 
 
 def _panel(title: str, bars: list[Bar], most: int) -> Panel:
+    images = sum(bar.row.count for bar in bars)
+    if bars[-1].unfamiliar and not bars[0].unfamiliar:  # that row is never out of sight
+        bars.insert(OPEN_BARS - 1, bars.pop())
     highest = max(bar.row.high for bar in bars[:most])
     end = next((end for end in _AXIS_ENDS if end >= highest), 1.0)
-    return Panel(title, sum(bar.row.count for bar in bars), bars[:most], end)
+    return Panel(title, images, bars[:OPEN_BARS], bars[OPEN_BARS:most], end)

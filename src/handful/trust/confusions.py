@@ -37,13 +37,15 @@ class Confusions(NamedTuple):
 
     def bounds(self, probabilities: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The 95% interval of each class's share of these images. `shares` is an estimate, above 0."""
-        received, images = probabilities.mean(axis=0), len(probabilities)
+        images = len(probabilities)
         others = shares * (1 - np.eye(len(shares)))  # row k: the mix of the images that are not of class k
         others /= others.sum(axis=1, keepdims=True)
         hit = _Rate.of(np.diag(self.rates), self.sizes)
         alarm = _Rate.of(
             (others * self.rates.T).sum(axis=1), 1 / (others**2 @ (1 / np.maximum(self.sizes, 0.5)))
         )
+        # Less than the false alarms alone would give shows that a rate is off, not that a class is absent.
+        received = probabilities.mean(axis=0).clip(*np.sort([alarm.value, hit.value], axis=0))
 
         def explains(share: np.ndarray, side: int) -> np.ndarray:
             """Whether `share` can give as much as was received (side 1), or as little (side -1)."""
