@@ -12,7 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from handful.analysis.census import count_images
 from handful.analysis.checks import findings_of
+from handful.analysis.counts import CountRow
+from handful.analysis.heat_maps import heat_maps
+from handful.analysis.training_files import remember_files
 from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
 from handful.datasets import iter_items, passed_over_note, unlabelled_items
 from handful.datasets.columns import ColumnNames
@@ -26,6 +30,7 @@ from handful.features.machine import Machine
 from handful.heads.single_view import SingleViewHead
 from handful.images import Item
 from handful.model import Model
+from handful.model.fitted import LabelValue
 from handful.model.prediction import Assessment, assess_items
 from handful.model.shift_watch import ShiftWatch
 from handful.model.storage import load_model
@@ -71,6 +76,10 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The side at which the backbone, or a view that has a size, sees each image.
     bands : str, default=None
         The bands to use, such as "4,3,2".
+    normal : label, default=None
+        The class without defects. If it is the only one, the model is a detector of anything else.
+    catch : dict, default=None
+        The share of a class that must be caught, as in {"crack": 0.95}. "anomalous" is all but `normal`.
     label_column : str, default=None
         The column of a table or data frame that holds the labels. None finds it by its name.
     group_column : str, default=None
@@ -90,6 +99,10 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The classes, sorted.
     error_ : ErrorEstimate
         `estimate`, `low` and `high`: the mean of the classes' error rates, and a 95% interval.
+    false_alarms_ : ErrorEstimate or None
+        With `normal`, the share of normal images whose anomaly is above 1.
+    verdict_ : str
+        What `handful fit` says of the error, of false alarms and of `catch`.
     view_weights_ : dict
         How much each view counted.
     encoder_ : Encoder or None
@@ -123,6 +136,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         crop: int | None = None,
         size: int | None = None,
         bands: str | None = None,
+        normal: LabelValue | None = None,
+        catch: Mapping[Any, float] | None = None,
         label_column: str | None = None,
         group_column: str | None = None,
         random_state: RandomState = 0,
@@ -141,6 +156,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.crop = crop
         self.size = size
         self.bands = bands
+        self.normal = normal
+        self.catch = catch
         self.label_column = label_column
         self.group_column = group_column
         self.random_state = random_state
@@ -164,17 +181,19 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         recipe = make_recipe(**options, seed=seed_of(self.random_state))
         if unlabelled is not None:
             check_takes_pool(recipe)
-        collection, values = collect_for_fit(X, y, groups, ColumnNames(self.label_column, self.group_column))
+        columns = ColumnNames(self.label_column, self.group_column)
+        collection, values = collect_for_fit(X, y, groups, columns, recipe.normal)
         pool = [] if unlabelled is None else unlabelled_items(unlabelled, collection.held_out)
         with thread_limit(self.threads):
             training = train(collection, recipe, pool, self._machine(), values)
             self.findings_ = findings_of(training, self._machine())
+        remember_files(training, self._machine())
         self.notes_ = [*(table.describe() for table in collection.tables), *training.notes]
         self._adopt(training.model)
         self._training = training
 
         warn_of_unreadable(training.unreadable)
-        if not beats_guessing(self.error_, len(self.classes_)):
+        if not training.model.is_detector and not beats_guessing(self.error_, len(self.classes_)):
             warnings.warn(verdict(self.error_, len(self.classes_)), stacklevel=2)
         return self
 
@@ -189,6 +208,21 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if message := watch.message():
             warnings.warn(message, stacklevel=2)
         return answers
+
+    def explain(self, images: Any) -> list[np.ndarray]:
+        """Where the model looked: for each image a float (rows, columns) map from 0 to 1, at its own size."""
+        check_is_fitted(self)
+        with thread_limit(self.threads):
+            return heat_maps(self._model, self._items(images), self._machine())
+
+    def count(self, images: Any, audit: Any = None) -> list[CountRow]:
+        """The rows of `handful count`: `sample`, `class_name`, `count`, `share`, `low` and `high`.
+
+        `audit` labels some of `images`, drawn at random: tables, a data frame, or a dict from place to label.
+        """
+        check_is_fitted(self)
+        with thread_limit(self.threads):
+            return count_images(self._model, self._items(images), audit, self._machine(), images)
 
     def extract(self, X: Any) -> np.ndarray:
         """For a model with `features`, that view as (images, values): what its encoder takes."""
@@ -211,9 +245,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([each.probabilities for each in answers]).reshape(-1, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each image."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        """The class of each image: the likeliest, unless `catch` moves the decision."""
+        probabilities = self.predict_proba(X)
+        return np.asarray(self.classes_[self._model.decide(probabilities)])
 
     def save(self, path: PathLike) -> None:
         """Write one file that `load` and the `handful` command read."""
@@ -258,6 +292,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._model = model
         self.classes_ = np.array(model.values)
         self.error_ = model.error
+        self.false_alarms_ = model.alarm.false_alarms if model.alarm else None
+        self.verdict_ = "\n".join(model.verdicts())
         self.view_weights_ = model.shown_shares
         self.encoder_ = model.head.encoder if isinstance(model.head, SingleViewHead) else None
         return self
@@ -277,6 +313,8 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
         crop=recipe.crop,
         size=recipe.size,
         bands=recipe.bands,
+        normal=recipe.normal,
+        catch=dict(recipe.catch) or None,
         random_state=recipe.seed,
         device=device,
     )

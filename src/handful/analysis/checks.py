@@ -20,6 +20,7 @@ from handful.training.evaluation import Evaluation
 from handful.training.examples import Examples, duplicates_among
 from handful.training.fit import Training
 from handful.training.pipeline import train
+from handful.trust.alarm import strays_among
 from handful.trust.doubt import doubtful_rows
 from handful.trust.duplicates import Duplicate, duplicate_sets
 from handful.trust.error import beats_guessing
@@ -119,6 +120,8 @@ def cues_of(extracted: Extracted) -> Cues:
 
 @single_threaded_libraries()
 def _label_faults(training: Training, machine: Machine) -> list[Finding]:
+    if training.model.is_detector:
+        return [*_strays(training), *_related(training)]
     shortcuts = find_shortcuts(
         cues_of(training.examples.extracted), training.labels, resolve_device(machine.device)
     )
@@ -128,6 +131,21 @@ def _label_faults(training: Training, machine: Machine) -> list[Finding]:
         *_tiny_classes(training.examples, training.labels.groups),
         *_doubtful_labels(training),
         *_related(training),
+    ]
+
+
+def _strays(training: Training) -> list[Finding]:
+    examples, model = training.examples, training.model
+    anomalies = model.anomalies(examples.extracted.features)
+    assert anomalies is not None
+    return [
+        Finding(
+            "doubtful-label",
+            [examples.items[row].name],
+            f"Labelled {model.classes[0]!r}, but its anomaly is {anomalies[row]:.2f}, far beyond the others. "
+            "It is not learned from. If it is sound, add more images like it.",
+        )
+        for row in np.flatnonzero(strays_among(anomalies) & (anomalies > 1))
     ]
 
 

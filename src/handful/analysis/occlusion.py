@@ -1,47 +1,22 @@
 """Where the evidence for an image's class lies, by hiding one part at a time (Zeiler and Fergus, 2014)."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from handful.analysis.results import Results
 from handful.features.extraction import compute_features, working_bytes
 from handful.features.machine import Machine
-from handful.features.registry import SKETCH
 from handful.model import Model
 from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import batched, map_in_threads
 
-IMAGES = 3
 CELLS = 6  # along each side
-BACKBONE_CELLS = 4  # each cell costs a pass through the network
+BACKBONE_CELLS = 5  # each cell costs a pass through the network
 BATCH_BYTES = 2**24  # of the faded copies that go through the model together
-LEAST_CONTRAST = 8  # in grey levels; an even image has no parts to tell apart
 
 
-@dataclass(frozen=True)
-class Evidence:
-    falls: np.ndarray  # (cells, cells): how far the class's log odds fall when that part is hidden
-    confidence: float
-    least_confidence: float  # with the most telling part hidden
-
-
-def telling_rows(results: Results) -> list[int]:
-    """Images of different classes that the model gets right, and is sure of if possible.
-
-    They are taken in the order of their digests, so that a refit picks the same ones and finds them cached.
-    """
-    rows = np.flatnonzero((results.truth >= 0) & ~results.wrong)
-    extracted = results.examples.extracted
-    blank = extracted.features[SKETCH.name][rows, ::4, ::4].std(axis=(1, 2)) < LEAST_CONTRAST
-    rows = rows[np.lexsort((*extracted.digests[rows].T, blank, results.unsure[rows], ~results.tested[rows]))]
-    firsts = np.sort(np.unique(results.truth[rows], return_index=True)[1])
-    return [int(row) for row in rows[firsts[:IMAGES]]]
-
-
-def find_evidence(model: Model, image: np.ndarray, label: int, machine: Machine) -> Evidence:
-    """Run the model itself on a prepared image, and on copies with a part faded to the median colour."""
+def find_evidence(model: Model, image: np.ndarray, label: int | None, machine: Machine) -> np.ndarray:
+    """(cells, cells) How far the log odds of `label` fall when each part is faded to the median colour."""
     cells = BACKBONE_CELLS if model.extractor.backbones else CELLS
     ground = np.median(image[::2, ::2], axis=(0, 1)).astype(np.float32)
     contrast = ground - image
@@ -56,9 +31,9 @@ def find_evidence(model: Model, image: np.ndarray, label: int, machine: Machine)
     together = min(cells * cells // 2 + 1, max(1, BATCH_BYTES // image.nbytes))
     jobs = (partial(probabilities, parts) for parts in batched(range(-1, cells * cells), together))
     answers = np.vstack(list(map_in_threads(partial(within_budget, subject="a heat map"), jobs))) + 1e-300
+    label = int(model.decide(answers[0])) if label is None else label
     log_odds = np.log(answers[:, label]) - np.log(np.delete(answers, label, axis=1).sum(axis=1))
-    falls = (log_odds[0] - log_odds[1:]).reshape(cells, cells)
-    return Evidence(falls, float(answers[0, label]), float(answers[1:, label].min()))
+    return np.asarray(log_odds[0] - log_odds[1:]).reshape(cells, cells)
 
 
 def _windows(length: int, cells: int) -> np.ndarray:

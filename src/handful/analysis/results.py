@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handful.features.registry import SKETCH
 from handful.heads.labels import Labels
 from handful.model import Model
 from handful.training.evaluation import Evaluation
@@ -14,6 +15,7 @@ from handful.training.fit import Training
 from handful.trust.error import ErrorEstimate, balanced_error
 
 MATRIX_CLASSES = 20
+LEAST_CONTRAST = 8  # in grey levels; an even image has no parts to tell apart
 
 
 class ClassResult(NamedTuple):
@@ -37,6 +39,7 @@ class Results:
     examples: Examples
     truth: np.ndarray  # indices into the model's classes; -1 for a class that it does not know
     probabilities: np.ndarray
+    answers: np.ndarray
     tested: np.ndarray  # whether the image's answer is part of `error`
     groups: np.ndarray
     error: ErrorEstimate
@@ -49,6 +52,7 @@ class Results:
             training.examples,
             labels.classes,
             training.held_out,
+            training.answers,
             training.tested,
             labels.groups,
             model.error,
@@ -57,16 +61,19 @@ class Results:
     @classmethod
     def of_evaluation(cls, test: Evaluation) -> "Results":
         return cls(
-            test.model, test.examples, test.truth, test.probabilities, test.counted, test.groups, test.error
+            test.model,
+            test.examples,
+            test.truth,
+            test.probabilities,
+            test.model.decide(test.probabilities),
+            test.counted,
+            test.groups,
+            test.error,
         )
 
     @cached_property
-    def answers(self) -> np.ndarray:
-        return np.asarray(self.probabilities.argmax(axis=1))
-
-    @cached_property
     def confidence(self) -> np.ndarray:
-        return np.asarray(self.probabilities.max(axis=1))
+        return np.asarray(self.probabilities[np.arange(len(self.answers)), self.answers])
 
     @cached_property
     def wrong(self) -> np.ndarray:
@@ -88,6 +95,21 @@ class Results:
         rows = np.flatnonzero(self.truth >= 0)
         rows = rows[np.argsort(self.probabilities[rows, self.truth[rows]], kind="stable")]
         return dict(zip(self.truth[rows].tolist(), rows.tolist(), strict=True))
+
+    def telling_rows(self, most: int) -> list[int]:
+        """Images of different classes that the model gets right, and is sure of if possible.
+
+        They are taken in the order of their digests, so that a refit picks the same, and finds them cached.
+        """
+        rows = np.flatnonzero((self.truth >= 0) & ~self.wrong)
+        extracted = self.examples.extracted
+        blank = extracted.features[SKETCH.name][rows, ::4, ::4].std(axis=(1, 2)) < LEAST_CONTRAST
+        normal = self.truth[rows] == self.model.normal
+        rows = rows[
+            np.lexsort((*extracted.digests[rows].T, blank, self.unsure[rows], ~self.tested[rows], normal))
+        ]
+        firsts = np.sort(np.unique(self.truth[rows], return_index=True)[1])
+        return [int(row) for row in rows[firsts[:most]]]
 
     def labels_of(self, rows: np.ndarray) -> Labels:
         """Labels and folds for some rows, with their classes numbered afresh."""

@@ -1,5 +1,6 @@
 """`handful demo`."""
 
+import inspect
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from handful.cli.evaluate import evaluate
 from handful.cli.fit import fit
 from handful.cli.predict import predict
+from handful.model.recipe import Recipe
 
 
 def demo(
@@ -22,7 +24,7 @@ def demo(
         folder / name for name in ("train", "test", "digits.handful", "results.csv")
     )
     _show("fit", train, "-o", model, "--no-pretrained")
-    fit([str(train)], model, pretrained=False)
+    inspect.unwrap(fit)([str(train)], model, Recipe(pretrained=False))
     _show("predict", model, test, "-o", results)
     predict(model, [str(test)], results)
     _show("evaluate", model, test)

@@ -29,15 +29,19 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Measure a model's error on labelled images, and write a report."""
+    from handful.analysis.results import Results
+    from handful.analysis.tradeoff import anomaly_thresholds, tradeoffs
     from handful.datasets import collect
     from handful.report.document import write_evaluation_report
     from handful.training import evaluation
+    from handful.training.goals import with_normal_labels
     from handful.trust.error import verdict
 
     model, machine = open_model(model_file, backbone, device, cache)
     collection = collect(
         data, split="test", label_column=label_column, group_column=group_column, classes=model.classes
     )
+    collection = with_normal_labels(collection, model.recipe.normal, lone_folder=False)
     if report is not None:
         check_output(report, inputs=[model_file, *collection.files], suffixes=(".html", ".htm"))
     page = report or _default_report(model_file)
@@ -51,6 +55,8 @@ def evaluate(
         tell(note)
     classes = result.class_errors()
     sentence = verdict(result.error, len(model.classes), measured=True)
+    results = Results.of_evaluation(result)
+    trades, thresholds = tradeoffs(results), anomaly_thresholds(results)
     if json:
         print_json(
             {
@@ -62,6 +68,15 @@ def evaluate(
                 "classes": {
                     name: {"images": count, "error": rate} for name, (count, rate) in classes.items()
                 },
+                "catch": [
+                    {
+                        "classes": [model.classes[at] for at in each.target.classes],
+                        "misses": each.rates.misses,
+                        "false_alarms": each.rates.false_alarms,
+                    }
+                    for each in trades
+                ],
+                "thresholds": [point._asdict() for point in thresholds],
                 "notes": result.notes,
                 "report": str(page) if reported else None,
             }
@@ -71,6 +86,12 @@ def evaluate(
         print("   error  images  class")
         for name, (count, rate) in classes.items():
             print(f"  {rate:6.1%}  {count:6,}  {name}")
+        for each in trades:
+            print(each.rates.describe(each.target))
+        if thresholds:
+            print("  anomaly from  misses  false alarms")
+        for point in thresholds:
+            print(f"  {point.threshold:12.3f}  {point.misses:6.1%}  {point.false_alarms:12.1%}")
         if reported:
             print(f"Wrote the report {page}.")
     if page is not None and not reported:

@@ -35,13 +35,13 @@ def fit(
         check_takes_pool(recipe)
 
     from handful.analysis.checks import findings_of
+    from handful.analysis.training_files import remember_files
     from handful.datasets import collect, unlabelled_items
     from handful.features.machine import Machine
     from handful.outputs.models import check_model_output, save_model
     from handful.report.document import FIT_PAGE, write_fit_report
     from handful.report.page import page_beside
     from handful.training.pipeline import train
-    from handful.trust.error import verdict
 
     collection = collect(data, split="train", label_column=label_column, group_column=group_column)
     collection.raise_obstacles()
@@ -52,6 +52,7 @@ def fit(
     training = train(collection, recipe, unlabelled_items(unlabelled or [], collection.held_out), machine)
     model = training.model
     save_model(model, output)
+    remember_files(training, machine)
     findings = findings_of(training, machine)
     reported = try_report(report, lambda: write_fit_report(report, output.name, training, findings, machine))
 
@@ -59,7 +60,7 @@ def fit(
     for note in training.notes:
         tell(note)
     print_findings(findings)
-    sentence = verdict(model.error, len(model.classes))
+    sentence = "\n".join(model.verdicts())
     counts = dict(zip(model.classes, model.counts, strict=True))
     if json:
         print_json(
@@ -74,6 +75,17 @@ def fit(
                 ],
                 "error": model.error,
                 "verdict": sentence,
+                "normal": None if model.normal is None else model.classes[model.normal],
+                "false_alarms": model.alarm and model.alarm.false_alarms,
+                "catch": [
+                    {
+                        "share": each.goal.share,
+                        "examples": each.examples,
+                        "misses": each.after.misses,
+                        "false_alarms": each.after.false_alarms,
+                    }
+                    for each in (model.catch.outcomes if model.catch else ())
+                ],
                 "views": model.shown_shares,
                 "notes": training.notes,
                 "findings": findings,
@@ -82,10 +94,13 @@ def fit(
     else:
         for table in collection.tables:
             print(table.describe())
-        print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
-        print_counts(counts)
-        print(sentence)
-        print_shares(model.shown_shares)
+        if model.is_detector:
+            print(f"Learned what is {model.classes[0]!r} from {sum(model.counts):,} images.\n{sentence}")
+        else:
+            print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")
+            print_counts(counts)
+            print(sentence)
+            print_shares(model.shown_shares)
         print(f"Wrote {output}{f', and its report {report}' if reported else ''}.")
     if not reported:
         raise typer.Exit(1)

@@ -7,12 +7,10 @@ from handful.cli.console import print_counts, print_shares
 def info(model_file: options.ModelFile) -> None:
     """Describe a model: its classes, its estimated error, and how it sees an image."""
     from handful.model.storage import read_model
-    from handful.trust.error import verdict
 
     model, version = read_model(model_file)
     print(f"Recipe: {model.recipe.describe()}; seed {model.recipe.seed}; model format {version}.")
-    print(verdict(model.error, len(model.classes)))
-    print(*model.preparation.describe(), sep="\n")
+    print(*model.verdicts(), *model.preparation.describe(), *model.extractor.describe(), sep="\n")
     if model.recipe.bands:
         print(f"Bands: {model.recipe.bands}")
     for backbone in model.extractor.backbones.values():

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handful import __version__
-from handful.cli import check, count, demo, evaluate, features, fit, info, predict, study, suggest
+from handful.cli import check, count, demo, evaluate, explain, features, fit, info, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 from handful.runtime import memory, progress
@@ -44,6 +44,7 @@ for command in (
     predict.predict,
     count.count,
     evaluate.evaluate,
+    explain.explain,
     features.features,
     check.check,
     suggest.suggest,

@@ -67,7 +67,7 @@ def predict(
     digest = file_digest(model_file)
     sorter = None if sort_into is None else open_sorter(sort_into, model, digest, inputs)
     assess = partial(assess_items, model, machine=machine, scheduler=scheduler)
-    layout = results.Layout(model.classes, probabilities)
+    layout = results.Layout(model.classes, probabilities, anomaly=model.alarm is not None)
     statuses: Counter[str] = Counter()
     labels: Counter[str] = Counter()
     passed_over: list[str] = []
@@ -81,7 +81,7 @@ def predict(
             statuses[answer.status] += 1
             watch.add(answer)
             yield answer
-            if (label := results.label_of(answer, model.classes)) is None:
+            if (label := answer.class_name) is None:
                 tell(f"Could not read {answer.path}: {answer.note}.")
                 continue
             labels[label] += 1

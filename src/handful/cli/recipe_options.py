@@ -54,6 +54,15 @@ def _recipe_of(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the encoder."),
     ] = None,
+    normal: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class without defects. It may be the only one.")
+    ] = None,
+    catch: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS=SHARE", help="Catch this share of a class, or of all `anomalous` images."
+        ),
+    ] = None,
     seed: options.Seed = 0,
 ) -> Recipe:
     return make_recipe(
@@ -69,6 +78,8 @@ def _recipe_of(
         size=size,
         bands=bands,
         seed=seed,
+        normal=normal,
+        catch=_shares(catch or []),
     )
 
 
@@ -77,6 +88,22 @@ def _sizes(text: str) -> list[int]:
         return [int(size) for size in text.split(",")]
     except ValueError as error:
         raise InputError(f"--hidden takes layer sizes such as 400,300, not {text!r}.") from error
+
+
+def _shares(goals: list[str]) -> dict[str, float]:
+    shares = {}
+    for goal in goals:
+        name, _, share = goal.rpartition("=")
+        problem = InputError(
+            f"--catch takes CLASS=SHARE, such as crack=0.95, once for each class, not {goal!r}."
+        )
+        if not name or name in shares:
+            raise problem
+        try:
+            shares[name] = float(share[:-1]) / 100 if share.endswith("%") else float(share)
+        except ValueError as error:
+            raise problem from error
+    return shares
 
 
 def _pairs(settings: list[str]) -> dict[str, str]:

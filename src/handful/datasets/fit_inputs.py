@@ -1,5 +1,6 @@
 """Turns the arguments of a scikit-learn `fit` into a collection."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,16 +21,23 @@ from handful.datasets.in_memory import (
 )
 from handful.datasets.label_table import read_rows
 from handful.datasets.names import as_text, tidy
-from handful.datasets.sources import add_up, collect, require_columns
+from handful.datasets.sources import add_up, collect, kind_of, require_columns
 from handful.datasets.spellings import merge_spellings
 from handful.errors import InputError
 from handful.images.items import item_of
 
 
 def collect_for_fit(
-    images: Any, labels: Iterable[Any] | None, groups: Iterable[Any] | None, wanted: ColumnNames
+    images: Any,
+    labels: Iterable[Any] | None,
+    groups: Iterable[Any] | None,
+    wanted: ColumnNames,
+    only_label: str | None = None,
 ) -> tuple[Collection, dict[str, Any] | None]:
-    """The images with their labels as text, and the caller's own value behind each text."""
+    """The images with their labels as text, and the caller's own value behind each text.
+
+    Single images that come without labels all get `only_label`, if there is one.
+    """
     images = as_images(images)
     given = None if labels is None else flat(labels)
     if given and any(np.ndim(label) for label in given):
@@ -38,6 +46,8 @@ def collect_for_fit(
         return _collect_frame(images, given, groups, wanted)
     if given is None:
         sources = [images] if is_path(images) else list(images)
+        if only_label and not any(is_path(each) and kind_of(os.fspath(each)) != "image" for each in sources):
+            return collect_for_fit(sources, [only_label] * len(sources), groups, wanted)
         if groups is not None or not all(map(is_path, sources)):
             raise InputError(
                 "Give labels: fit(images, labels). Only folders, tables and archives bring their own."

@@ -1,5 +1,6 @@
 """Keeps computed features between runs, in one SQLite file that several runs may share."""
 
+import hashlib
 import os
 import shutil
 import sqlite3
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 # Only this file and SQLite's companions to it are ever written or deleted: the folder may be the user's.
 FILE_NAME = "handful-feature-cache-v1.sqlite"
+DIGEST_BYTES = 16
 MAX_BYTES = 2_000_000_000
 LOCK_WAIT_SECONDS = 2.0
 DISK_RESERVE_BYTES = 250_000_000
@@ -38,6 +40,12 @@ _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 _UNAVAILABLE = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_TOOBIG}
 _CHECKSUM_BYTES = 4
 _DECODER = msgspec.msgpack.Decoder(dict[str, tuple[str, tuple[int, ...], bytearray]])
+
+
+def digest_of(image: np.ndarray) -> bytes:
+    digest = hashlib.sha256(repr(image.shape).encode())
+    digest.update(np.ascontiguousarray(image).data)
+    return digest.digest()[:DIGEST_BYTES]
 
 
 def cache_folder(chosen: str | Path | None, name: str) -> Path:

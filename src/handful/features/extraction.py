@@ -1,6 +1,5 @@
 """From images that are not yet read to matrices of features, through the cache."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +13,14 @@ from handful.features.augmentations import IDENTITY, Augmentation
 from handful.features.backbone.embedding import augmented, embed, pass_bytes
 from handful.features.backbone.runner import cache_key, runner_for
 from handful.features.backbone.weights import Backbone
+from handful.features.cache import DIGEST_BYTES, digest_of
+from handful.features.detail.patches import PatchReader, frame_of, least_side
+from handful.features.detail.views import Look
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.features.pixels import merged_bands
-from handful.features.registry import ImageView, backbone_views
-from handful.images import Item
+from handful.features.registry import MAIN, ImageView, backbone_views
+from handful.images import Item, Picture
 from handful.images.capture import Capture
 from handful.images.preparation import Preparation
 from handful.runtime import progress
@@ -26,7 +28,6 @@ from handful.runtime.devices import resolve_device
 from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import batched, map_in_threads
 
-DIGEST_BYTES = 16
 BATCHED_IMAGE_BYTES = 2**21  # a larger prepared image does not wait for the rest of its batch
 VIEW_BYTES_PER_PIXEL = 32  # the scene descriptor's planes, which are the most that a view makes
 
@@ -53,12 +54,6 @@ class Extracted:
     def left_out(self, items: Sequence[Item]) -> list[tuple[str, str]]:
         """The name and the cause of each of `items` that could not be read."""
         return [(items[row].name, cause) for row, cause in self.unreadable.items()]
-
-
-def digest_of(image: np.ndarray) -> bytes:
-    digest = hashlib.sha256(repr(image.shape).encode())
-    digest.update(np.ascontiguousarray(image).data)
-    return digest.digest()[:DIGEST_BYTES]
 
 
 def compute_features(
@@ -130,6 +125,7 @@ def extract_batch(
     extractor: Extractor,
     machine: Machine,
     augmentations: Sequence[Augmentation] = (),
+    on_look: Callable[[Look], None] = lambda look: None,
 ) -> Extracted:
     """With `augmentations`, each feature is (n, augmentations, ...), and an image is still read only once."""
 
@@ -139,11 +135,17 @@ def extract_batch(
         passes = [compute_features(images, extractor, machine, each) for each in augmentations]
         return {name: np.stack([each[name] for each in passes], axis=1) for name in passes[0]}
 
+    def in_detail(item: Item, picture: Picture) -> Features:
+        if (look := look_at(item, preparation, extractor, machine, picture)) is None:
+            return {}
+        on_look(look)
+        return {name: values[None] for name, values in look.views().items()}
+
     seen: dict[int, _Seen] = {}
     unreadable = {}
     for row, item in enumerate(items):
         try:
-            seen[row] = within_budget(partial(_see, item, preparation, compute), item.name)
+            seen[row] = within_budget(partial(_see, item, preparation, compute, in_detail), item.name)
         except UnreadableImageError as error:
             unreadable[row] = str(error)
     parts: list[Features] = []
@@ -172,12 +174,35 @@ class _Seen(NamedTuple):
     content: np.ndarray | Features  # the prepared image or, if that is large, its features
 
 
-def _see(item: Item, preparation: Preparation, compute: Callable[[list[np.ndarray]], Features]) -> _Seen:
+def _see(
+    item: Item,
+    preparation: Preparation,
+    compute: Callable[[list[np.ndarray]], Features],
+    in_detail: Callable[[Item, Picture], Features],
+) -> _Seen:
     picture = preparation.read(item)
     image = preparation.apply(picture)
+    detail = in_detail(item, picture)
     # A copy, since a crop of whole rows is a view that would keep the decoded image alive.
-    content = compute([image]) if image.nbytes > BATCHED_IMAGE_BYTES else image.copy()
+    content = compute([image]) | detail if detail or image.nbytes > BATCHED_IMAGE_BYTES else image.copy()
     return _Seen(digest_of(image), picture.size, picture.format, picture.capture, content)
+
+
+def look_at(
+    item: Item,
+    preparation: Preparation,
+    extractor: Extractor,
+    machine: Machine,
+    picture: Picture | None = None,
+) -> Look | None:
+    """None unless `extractor` sees detail. A `picture` of the item spares reading it, if it is whole."""
+    if (detail := extractor.detail) is None:
+        return None
+    if picture is None or picture.pixels.shape[:2] != picture.size:
+        picture = preparation.read(item, least_side(detail.patches))
+    reader = PatchReader(extractor.backbones[MAIN], machine)
+    frame = frame_of(picture, preparation, detail.patches)
+    return detail.look(reader.patches(frame, detail.patches), reader.close_up)
 
 
 def extract(

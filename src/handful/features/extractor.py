@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.features.backbone.weights import DINOV2, Backbone, find_backbone
+from handful.features.detail.views import Detail
 from handful.features.machine import Machine
 from handful.features.registry import (
     ALWAYS_EXTRACTED,
@@ -14,6 +15,7 @@ from handful.features.registry import (
     VIEWS,
     BackboneView,
     DerivedView,
+    DetailView,
     ImageView,
     JoinedView,
     View,
@@ -30,12 +32,15 @@ class Extractor(msgspec.Struct, frozen=True):
     backbones: dict[str, Backbone] = msgspec.field(default_factory=dict)  # by role
     # Views that take three bands at a time see at most this many, each the mean of neighbouring ones.
     most_bands: int | None = None
+    detail: Detail | None = None  # it goes through the main backbone
 
     def __post_init__(self) -> None:
         if not all(isinstance(VIEWS.get(name), ImageView) for name in self.fixed):
             raise ValueError(f"Not all of {self.fixed} are views of an image.")
         if self.most_bands is not None and self.most_bands < 1:
             raise ValueError("At least one band must be seen.")
+        if self.detail and not (MAIN in self.backbones and self.backbones[MAIN].patch_side):
+            raise ValueError("Detail needs a vision transformer.")
 
     @classmethod
     def for_view(cls, name: str, size: int | None, preparation: Preparation, machine: Machine) -> "Extractor":
@@ -57,6 +62,16 @@ class Extractor(msgspec.Struct, frozen=True):
         views = (*ALWAYS_EXTRACTED, *(VIEWS[name] for name in self.fixed))
         return [view for view in views if isinstance(view, ImageView)]
 
+    def describe(self) -> list[str]:
+        if self.detail is None:
+            return []
+        focus = (
+            "what stands out in it"
+            if self.detail.normal is None
+            else f"what {self.detail.normal!r} images lack"
+        )
+        return [f"Each image is also searched, in about {self.detail.patches:,} patches, for {focus}."]
+
     def families(self) -> list[list[str]]:
         """The keys of the views that the default recipe can use, by family. Each backbone is one."""
         families: dict[object, list[str]] = {(role,): [] for role in self.backbones}
@@ -72,7 +87,7 @@ class Extractor(msgspec.Struct, frozen=True):
         """Without what none of these views is made from."""
         roles, views = zip(*map(look_up, keys), strict=True)
         sources = {extracted_as(view).name for view in views}
-        joined = any(isinstance(view, JoinedView) for view in views)
+        joined = any(isinstance(view, JoinedView | DetailView) for view in views)
         return Extractor(
             tuple(name for name in self.fixed if name in sources),
             self.size,
@@ -82,6 +97,7 @@ class Extractor(msgspec.Struct, frozen=True):
                 if role in roles or (joined and role == MAIN)
             },
             self.most_bands,
+            self.detail,
         )
 
     def shown_name(self, key: str) -> str:

@@ -5,7 +5,7 @@ A view's values are part of the model format, so a view that has been released n
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 from handful.features.augmentations import CLOSER_AND_TURNED, FLIPS, IDENTITY, JITTER, SWAY, Augmentation
 
@@ -18,6 +18,7 @@ MAIN = "main"  # the role of the backbone that every pretrained recipe has
 class KernelSettings(NamedTuple):
     gamma: float = 1.0
     standardise: bool = True  # not for values that share one unit
+    radial: bool = False  # for a few measurements, whose size matters and not only their direction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,27 @@ class JoinedView(View):
     """Views of the main backbone, side by side."""
 
     parts: tuple[BackboneView, ...]
+
+
+Focus = Literal["flaw", "subject"]  # what normal images lack, or what stands out within its own image
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetailView(View):
+    """A function of an image's patches, and of where among them the focus lies."""
+
+    function: str  # a method of a `Look` in `detail.views`
+    weights: dict[Focus, float]  # its part of the kernel, under each focus that computes it
+
+
+def _detail(name: str, meaning: str, kernel: KernelSettings | None = None, **weights: float) -> DetailView:
+    return DetailView(
+        name=name,
+        meaning=meaning,
+        function=name.replace(" ", "_").replace("-", "_"),
+        kernel=kernel or KernelSettings(),
+        weights=cast(dict[Focus, float], weights),
+    )
 
 
 def _shape(name: str, meaning: str, function: str, augmentations: tuple[Augmentation, ...]) -> DerivedView:
@@ -162,6 +184,20 @@ _DECLARED = (
     _shape("mirrored shape", "Shape, facing either way", "mirrored_shape", SWAY),
     _shape("upright shape", "Shape, centred and straightened", "upright_shape", JITTER),
     _shape("aligned shape", "Shape, at any angle", "aligned_shape", FLIPS),
+    ANOMALY := _detail("anomaly", "How far the oddest patches lie from normal ones", flaw=0),
+    _detail("flaw", "What the abnormal part shows", flaw=1.5),
+    _detail("flaw texture", "The texture of the abnormal part", flaw=1.5),
+    _detail("flaw change", "How that part differs from normal", flaw=1),
+    _detail("flaw peak", "The most abnormal spot", flaw=2),
+    _detail(
+        "flaw extent", "The size and shape of the abnormal part", KernelSettings(0.4, radial=True), flaw=1.5
+    ),
+    _detail("subject", "What stands out from its surroundings", subject=1.5),
+    _detail("subject texture", "The texture of what stands out", subject=0.5),
+    _detail("close-up", "A close-up of the spot, as a whole", flaw=1, subject=1),
+    _detail("close-up texture", "Small parts in the close-up", flaw=1, subject=1),
+    _detail("close-up parts", "Larger parts in the close-up", flaw=1, subject=1),
+    _detail("close-up variety", "The variety within the close-up", flaw=1, subject=1),
     JoinedView(
         name="backbone",
         meaning="What a pretrained network sees",
@@ -175,6 +211,10 @@ ALWAYS_EXTRACTED = (SKETCH, TINT)  # the shape views and the data checks start f
 
 def backbone_views() -> list[BackboneView]:
     return [view for view in VIEWS.values() if isinstance(view, BackboneView)]
+
+
+def detail_views(focus: Focus) -> list[DetailView]:
+    return [view for view in VIEWS.values() if isinstance(view, DetailView) and focus in view.weights]
 
 
 def standalone_views() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from handful.features.machine import Machine
 from handful.images import Item
 from handful.runtime.cluster import run_jobs
-from handful.runtime.threads import batched, map_in_threads
+from handful.runtime.threads import batched, map_in_threads, thread_limit
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -31,6 +31,6 @@ def map_items(
 
 def _on_worker(work: tuple[Any, Any, Machine], items: list[Item]) -> list[Any]:
     function, shared, machine = work
-    return [
-        result for batch in batched(items, machine.batch_size) for result in function(shared, machine, batch)
-    ]
+    batches = batched(items, machine.batch_size)
+    with thread_limit(1):  # the cluster spreads the work over the cores
+        return [result for batch in batches for result in function(shared, machine, batch)]

@@ -9,6 +9,7 @@ from handful.heads.kernels import Kernel
 from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
 from handful.heads.ridge import ExactFit, Solution, solve_low_rank
+from handful.heads.stacking import LEAST_FIRST_WEIGHT
 
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
@@ -26,9 +27,7 @@ class Family:
     )  # ascending; one member learns from each count of augmentations
     criteria: tuple[Criterion, ...] = (held_out_loss,)
     head_start: float = 0.0  # the first view's log weight before any label is seen
-    kernels: Mapping[str, tuple[float, bool]] = field(
-        default_factory=dict
-    )  # gamma, and whether to standardise
+    kernels: Mapping[str, tuple[float, bool, bool]] = field(default_factory=dict)  # for `Kernel.learn`
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,15 @@ class Member:
     dual_coef: np.ndarray  # for the labelled rows of its augmentations, or the landmarks
     held_out: np.ndarray  # (n, classes)
     nested: list[np.ndarray]  # for each fold: `held_out` from a mix and a fit that never saw that fold
+    least_weight: float = LEAST_FIRST_WEIGHT  # in the stack, if it comes first
 
     def kernel_with_pool(self, device: str) -> np.ndarray:
         rows = self.pool + len(self.dual_coef)
         points = {name: self.centres[name][:rows].astype(np.float32) for name in self.mix}
-        return _mixed_kernel(self.kernels, self.mix, points, points, device)
+        return mixed_kernel(self.kernels, self.mix, points, points, device)
 
 
-def _mixed_kernel(
+def mixed_kernel(
     kernels: Mapping[str, Kernel],
     mix: Mapping[str, float],
     rows: Mapping[str, np.ndarray],
@@ -85,8 +85,8 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
         mix = named(mix_without(-1, family.criteria[0]))
         landmarks = directions(_landmarks(labels, most_augmentations, seed))
         solution = solve_low_rank(
-            lambda rows: _mixed_kernel(kernels, mix, directions(rows), landmarks, device),
-            _mixed_kernel(kernels, mix, landmarks, landmarks, device),
+            lambda rows: mixed_kernel(kernels, mix, directions(rows), landmarks, device),
+            mixed_kernel(kernels, mix, landmarks, landmarks, device),
             labels,
             most_augmentations,
             device,

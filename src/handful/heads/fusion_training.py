@@ -23,9 +23,12 @@ class Fusion:
 
 
 @single_threaded_libraries()
-def fit_fusion(families: Iterable[Family], labels: Labels, seed: int = 0, device: str = "cpu") -> Fusion:
-    """The first family is the one to rely on when the labels are too few to choose."""
-    members = [member for family in families for member in fit_family(family, labels, seed, device)]
+def fit_fusion(
+    families: Iterable[Family], labels: Labels, seed: int = 0, device: str = "cpu", lead: Member | None = None
+) -> Fusion:
+    """The `lead`, or else the first family, is the one to rely on when the labels are too few to choose."""
+    members = [lead] if lead else []
+    members += [member for family in families for member in fit_family(family, labels, seed, device)]
     rarity = np.log(labels.counts).mean() - np.log(labels.counts)
     rarity_scores = np.broadcast_to(rarity, labels.one_hot.shape)
 
@@ -34,11 +37,13 @@ def fit_fusion(families: Iterable[Family], labels: Labels, seed: int = 0, device
     for fold, rows in enumerate(labels.fold_rows):
         scores = np.stack([*(m.nested[fold] if m.nested else m.held_out for m in members), rarity_scores])
         others = np.setdiff1d(np.arange(len(labels)), rows)
-        stack = learn_stack(scores[:, others], labels.subset(others))
+        stack = learn_stack(scores[:, others], labels.subset(others), members[0].least_weight)
         held_out[rows] = np.tensordot(stack, scores[:, rows], 1)
         fold_weights.append(stack[:-1])
 
-    stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels)
+    stack = learn_stack(
+        np.stack([*(m.held_out for m in members), rarity_scores]), labels, members[0].least_weight
+    )
     weights = stack[:-1]
     dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
     own_votes = None

@@ -15,25 +15,35 @@ class Kernel(msgspec.Struct, frozen=True):
     mean: np.ndarray
     scale: np.ndarray
     gamma: float
+    radial: bool = False  # the Gaussian kernel of the scaled values themselves
 
     @classmethod
-    def learn(cls, rows: np.ndarray, gamma: float = 1.0, standardise: bool = True) -> "Kernel":
+    def learn(
+        cls, rows: np.ndarray, gamma: float = 1.0, standardise: bool = True, radial: bool = False
+    ) -> "Kernel":
         """Learn the centring and scaling from (..., values) rows."""
         sample = rows[:: -(-len(rows) // SAMPLE_ROWS)].reshape(-1, rows.shape[-1]).astype(np.float32)
         deviation = sample.std(axis=0) if standardise else np.ones(sample.shape[1], np.float32)
         # The floor keeps a nearly constant value from being blown up into noise.
-        return cls(sample.mean(axis=0), deviation + 0.3 * deviation.mean() + 1e-6, gamma)
+        return cls(sample.mean(axis=0), deviation + 0.3 * deviation.mean() + 1e-6, gamma, radial)
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
         scaled = rows.astype(np.float32)
         scaled -= self.mean
         scaled /= self.scale
+        if self.radial:
+            return np.asarray(scaled / np.float32(scaled.shape[-1] ** 0.5))
         scaled /= np.linalg.norm(scaled, axis=-1, keepdims=True) + np.float32(1e-3)
         return scaled
 
     def __call__(self, directions: np.ndarray, centres: np.ndarray, device: str = "cpu") -> np.ndarray:
         exponent = inner_products(directions, centres, device)
-        exponent -= 1
+        if self.radial:
+            exponent = (
+                2 * exponent - np.square(directions).sum(axis=1)[:, None] - np.square(centres).sum(axis=1)
+            )
+        else:
+            exponent -= 1
         exponent *= self.gamma
         return np.asarray(np.exp(exponent, out=exponent))
 

@@ -25,7 +25,9 @@ def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -
     return float(weights @ losses), weights[:, None] * (probabilities - wanted)
 
 
-def learn_stack(scores: np.ndarray, labels: Labels) -> np.ndarray:
+def learn_stack(
+    scores: np.ndarray, labels: Labels, least_first_weight: float = LEAST_FIRST_WEIGHT
+) -> np.ndarray:
     """A weight for each member of the (members, n, classes) held-out `scores`."""
     from scipy.optimize import minimize
 
@@ -36,5 +38,5 @@ def learn_stack(scores: np.ndarray, labels: Labels) -> np.ndarray:
         penalty = PRICE * weights.sum() + SPREAD * weights @ weights
         return loss + penalty, np.tensordot(scores, gradient, 2) + PRICE + 2 * SPREAD * weights
 
-    bounds = [(LEAST_FIRST_WEIGHT, None)] + [(0, None)] * (len(scores) - 1)
+    bounds = [(least_first_weight, None)] + [(0, None)] * (len(scores) - 1)
     return np.asarray(minimize(objective, np.ones(len(scores)), jac=True, method="L-BFGS-B", bounds=bounds).x)

@@ -28,6 +28,13 @@ class Geometry(msgspec.Struct, frozen=True):
             image = resize(image, max(1, round(rows * scale)), max(1, round(columns * scale)))
         return centre_square(image, max(image.shape[:2])) if self.mode == "pad" else image
 
+    def frame_in(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
+        """The top, left, height and width of what `apply` gives, as shares of an image of this size."""
+        if self.mode == "whole":
+            return 0, 0, 1, 1
+        height, width = ((self.side if self.mode == "crop" else max(size)) / length for length in size)
+        return (1 - height) / 2, (1 - width) / 2, height, width
+
     def describe(self) -> str:
         return {
             "whole": "Each image is used whole, resized to a square.",

@@ -37,14 +37,21 @@ class Preparation(msgspec.Struct, frozen=True):
     def radar(self) -> bool:
         return self.speckled or self.intensity.radar
 
-    def read(self, item: Item) -> Picture:
+    def read(self, item: Item, at_least: int | None = None) -> Picture:
+        """Perhaps at a reduced scale, whose shorter side has `at_least` pixels, or what `apply` needs."""
         # A crop is measured in the image's own pixels, so it cannot start from a reduced decoding.
-        at_least = None if self.geometry.mode == "crop" else self.geometry.side
+        at_least = None if self.geometry.mode == "crop" else at_least or self.geometry.side
         return item.read(self.bands, at_least, legacy=self.legacy_reading)
 
     def apply(self, picture: Picture) -> np.ndarray:
         """Return uint8 (rows, columns, bands), always with the training images' number of bands."""
-        image = self.geometry.apply(self.intensity.apply(picture))
+        return self._like_training(self.geometry.apply(self.intensity.apply(picture)))
+
+    def toned(self, picture: Picture) -> np.ndarray:
+        """As `apply`, but in the picture's own size and shape."""
+        return self._like_training(self.intensity.apply(picture))
+
+    def _like_training(self, image: np.ndarray) -> np.ndarray:
         if image.shape[2] == 1:
             image = image.repeat(self.intensity.bands, axis=2)
         elif self.intensity.bands == 1:

@@ -7,19 +7,22 @@ import msgspec
 import numpy as np
 
 from handful.features.extractor import Extractor, Features, view_values
-from handful.features.registry import TINT, look_up
+from handful.features.registry import ANOMALY, TINT, look_up
+from handful.heads.detector_head import DetectorHead
 from handful.heads.fusion_head import FusionHead
 from handful.heads.single_view import SingleViewHead
 from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
+from handful.trust.alarm import Alarm
 from handful.trust.calibration import Calibration
-from handful.trust.error import ErrorEstimate
+from handful.trust.catch import Catch
+from handful.trust.error import ErrorEstimate, verdict
 from handful.trust.guesses import Guesses
 from handful.trust.held_out import HeldOut
 from handful.trust.novelty import Novelty
 from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
-Head = FusionHead | SingleViewHead
+Head = FusionHead | SingleViewHead | DetectorHead
 LabelValue = str | bool | int | float
 
 
@@ -45,6 +48,8 @@ class Model(msgspec.Struct, frozen=True):
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
     guesses: Guesses | None = None
     held_out: HeldOut | None = None  # None in a model of format 1
+    alarm: Alarm | None = None  # if the user named a normal class
+    catch: Catch | None = None
 
     def __post_init__(self) -> None:
         counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}
@@ -60,6 +65,37 @@ class Model(msgspec.Struct, frozen=True):
     def shown_shares(self) -> dict[str, float]:
         """`shares` under the names that users see."""
         return {self.extractor.shown_name(key): share for key, share in self.shares.items()}
+
+    @property
+    def is_detector(self) -> bool:
+        """Whether it saw only normal images."""
+        return isinstance(self.head, DetectorHead)
+
+    @property
+    def normal(self) -> int | None:
+        """The normal class, whether the user named it or `fit` found it."""
+        name = self.extractor.detail and self.extractor.detail.normal
+        return self.classes.index(name) if name else None
+
+    def verdicts(self) -> list[str]:
+        """How far to trust it, in sentences."""
+        sentences = [] if self.is_detector else [verdict(self.error, len(self.classes))]
+        if self.alarm and self.normal is not None:
+            sentences.append(self.alarm.describe(self.classes[self.normal]))
+        if self.is_detector:
+            sentences.append(
+                "It saw no defect, so only `handful evaluate` on some can tell how many it catches."
+            )
+        return sentences + [outcome.describe() for outcome in (self.catch.outcomes if self.catch else ())]
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The class of each row: the likeliest, unless `catch` moves it."""
+        weighted = np.log(probabilities + 1e-300) + self.catch.offsets if self.catch else probabilities
+        return np.asarray(weighted.argmax(axis=-1))
+
+    def anomalies(self, features: Features) -> np.ndarray | None:
+        """(n,) Above 1, an image is abnormal. None unless the user named a normal class."""
+        return features[ANOMALY.name][:, 0] / self.alarm.limit if self.alarm else None
 
     def logits(self, features: Features) -> np.ndarray:
         return self.head.scores(_matrices(self.head.views, features))

@@ -1,6 +1,6 @@
 """Applies a model to a stream of images, here or on a cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from handful.errors import HandfulError
 from handful.features.extraction import extract_batch
+from handful.features.extractor import Features
 from handful.features.machine import Machine
 from handful.features.streaming import map_items
 from handful.images import Item
@@ -33,6 +34,8 @@ class Assessment:
     note: str
     probabilities: np.ndarray | None
     shift_signs: tuple[float, ...] = field(default=(), repr=False)  # for a `ShiftWatch`
+    anomaly: float | None = None  # of a model that was told the normal class
+    class_name: str | None = field(default=None, repr=False)  # the label as text
 
 
 def assess_items(
@@ -72,30 +75,50 @@ def _answers(model: Model, machine: Machine, items: list[Item]) -> list[Assessme
         for row, cause in extracted.unreadable.items()
     }
     if len(extracted.rows):
-        probabilities, *signs = model.scores(extracted.features)
-        if model.guesses:
-            probabilities = model.guesses.replacing(probabilities, extracted.digests)
-        for row, *scores in zip(extracted.rows, probabilities, *signs, strict=True):
-            answers[row] = answer(model, items[row].name, *scores)
+        names = [items[row].name for row in extracted.rows]
+        found = assess_features(model, names, extracted.features, extracted.digests)
+        answers |= dict(zip(extracted.rows.tolist(), found, strict=True))
     return [answers[row] for row in range(len(items))]
 
 
-def answer(
-    model: Model, name: str, probabilities: np.ndarray, novelty: float, shift: np.ndarray
+def assess_features(
+    model: Model, names: Sequence[str], features: Features, digests: np.ndarray | None = None
+) -> list[Assessment]:
+    """With `digests`, an image that the model learned under its own guess gets its held-out answer."""
+    probabilities, novelty, shift = model.scores(features)
+    if model.guesses and digests is not None:
+        probabilities = model.guesses.replacing(probabilities, digests)
+    anomalies = model.anomalies(features)
+    listed = [None] * len(names) if anomalies is None else anomalies.tolist()
+    return [_answer(model, *row) for row in zip(names, probabilities, novelty, shift, listed, strict=True)]
+
+
+def _answer(
+    model: Model,
+    name: str,
+    probabilities: np.ndarray,
+    novelty: float,
+    shift: np.ndarray,
+    anomaly: float | None,
 ) -> Assessment:
     if not np.isfinite([*probabilities, novelty]).all():
         raise HandfulError(
             f"The model's scores for {name} are not finite. It may have learned from damaged features: "
             "fit it again."
         )
-    best, second = np.argsort(-probabilities, kind="stable")[:2]
-    confidence = float(probabilities[best])
+    best = int(model.decide(probabilities))
+    second = next(each for each in np.argsort(-probabilities, kind="stable") if each != best)
+    confidence, abnormal = float(probabilities[best]), anomaly is not None and anomaly > 1
     status: Status = "ok"
     note = ""
-    if novelty > 1:
+    if novelty > 1 and not (model.is_detector and abnormal):
         status, note = "unfamiliar", "unlike the training images"
-    elif confidence < model.calibration.unsure_below:
-        status, note = "unsure", f"could be {model.classes[second]} ({probabilities[second]:.0%})"
+    elif confidence < model.calibration.unsure_below or confidence < probabilities[second]:
+        chance = "near the limit" if model.is_detector else f"{probabilities[second]:.0%}"
+        status, note = "unsure", f"could be {model.classes[second]} ({chance})"
+    elif abnormal and best == model.normal:
+        status, note = "unsure", "a part of it is abnormal, perhaps with a defect of a new kind"
+    signs = tuple(shift.tolist())
     return Assessment(
-        name, model.values[best], confidence, status, note, probabilities, tuple(shift.tolist())
+        name, model.values[best], confidence, status, note, probabilities, signs, anomaly, model.classes[best]
     )

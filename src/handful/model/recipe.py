@@ -4,6 +4,8 @@ import msgspec
 
 from handful.autoencoders.spec import EncoderSpec
 
+ANOMALOUS = "anomalous"  # a detector's other label, and the name in `catch` for all but the normal class
+
 
 class Recipe(msgspec.Struct, frozen=True):
     """With `features`, one view and a logistic head, as in the papers; otherwise the fusion of many views."""
@@ -16,6 +18,8 @@ class Recipe(msgspec.Struct, frozen=True):
     size: int | None = None
     bands: str | None = None
     seed: int = 0
+    normal: str | None = None
+    catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
 
     def describe(self) -> str:
         if self.features is None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from handful.model.fitted import Model
 from handful.model.prediction import Assessment
+from handful.model.recipe import ANOMALOUS
 from handful.trust.shift import BRIGHTNESS, ShiftTest
 
 _HOW = {
@@ -16,8 +17,11 @@ _HOW = {
 class ShiftWatch:
     def __init__(self, model: Model) -> None:
         self._test = model.shift and ShiftTest(model.shift)
+        self._is_detector = model.is_detector
 
     def add(self, answer: Assessment) -> None:
+        if self._is_detector and answer.label == ANOMALOUS:  # it differs by its defect
+            return
         if self._test and answer.probabilities is not None:
             self._test.add(int(answer.probabilities.argmax()), np.array(answer.shift_signs))
 

@@ -18,24 +18,27 @@ from handful.runtime.ownership import is_untouched, matches_receipt, withdraw
 from handful.runtime.tables import Cell, write_table
 
 
-def label_of(answer: Assessment, classes: Sequence[str]) -> str | None:
-    return None if answer.probabilities is None else classes[int(answer.probabilities.argmax())]
-
-
 @dataclass(frozen=True)
 class Layout:
     """The columns of a table of results."""
 
     classes: Sequence[str]
     probabilities: bool = False
+    anomaly: bool = False
 
     @property
     def header(self) -> list[str]:
-        return [*COLUMNS, *(f"p({name})" for name in self.classes if self.probabilities)]
+        return [
+            *COLUMNS,
+            *["anomaly"] * self.anomaly,
+            *(f"p({name})" for name in self.classes if self.probabilities),
+        ]
 
     def row(self, answer: Assessment) -> list[Cell]:
         confidence: Cell = "" if answer.confidence is None else round(answer.confidence, 4)
-        cells = [answer.path, label_of(answer, self.classes) or "", confidence, answer.status, answer.note]
+        cells = [answer.path, answer.class_name or "", confidence, answer.status, answer.note]
+        if self.anomaly:
+            cells.append("" if answer.anomaly is None else round(answer.anomaly, 4))
         if not self.probabilities:
             return cells
         if answer.probabilities is None:

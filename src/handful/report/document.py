@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +10,12 @@ import numpy as np
 from handful.analysis.checks import Finding, evaluation_findings
 from handful.analysis.embedding_map import lay_out
 from handful.analysis.learning_curve import Curve, learning_curve
-from handful.analysis.occlusion import Evidence, find_evidence, telling_rows
 from handful.analysis.results import Results
 from handful.analysis.similarity import Similarity
+from handful.analysis.tradeoff import anomaly_thresholds, tradeoffs
 from handful.features.machine import Machine
+from handful.report.figures import Pictures, drawn_heat_maps
 from handful.report.page import write_page
-from handful.report.pictures import data_uri, heat_map, prepared, reduced, thumbnail
 from handful.report.short_names import ShortNames, without_folders
 from handful.report.view_shares import described
 from handful.runtime import progress
@@ -37,21 +36,14 @@ NEIGHBOURS = 3
 FINDINGS_PER_KIND = 20
 PATHS_PER_FINDING = 6
 MOST_NOTES = 40
-THUMBNAIL_SIDE = 112
-HEAT_MAP_SIDE = 224
+HEAT_MAPS = 3
+DETAIL_HEAT_MAPS = 6
 
 
 class Dot(NamedTuple):
     row: int
     x: float
     y: float
-
-
-class HeatMap(NamedTuple):
-    row: int
-    plain: str
-    glowing: str
-    evidence: Evidence
 
 
 class Kind(NamedTuple):
@@ -101,6 +93,12 @@ def _write(
     doubts = [row_of[each.paths[0]] for each in findings if each.kind == "doubtful-label"]
     mistakes = [row for row in results.mistakes if row not in doubts[:MOST_DOUBTS]][:MOST_MISTAKES]
 
+    anomalies = model.anomalies(examples.extracted.features)
+    if model.is_detector and anomalies is not None and template_name == FIT_PAGE:
+        telling = np.argsort(-anomalies, kind="stable")[:DETAIL_HEAT_MAPS].tolist()
+    else:
+        telling = results.telling_rows(DETAIL_HEAT_MAPS if model.extractor.detail else HEAT_MAPS)
+
     with progress.task("Writing the report", None):
         known = np.flatnonzero(results.truth >= 0)
         compared, mapped = (results.sample(known, most) for most in (COMPARED_IMAGES, MAPPED_IMAGES))
@@ -114,8 +112,12 @@ def _write(
             model=model,
             results=results,
             verdict=verdict(results.error, len(model.classes), measured=template_name == EVALUATION_PAGE),
+            measured=template_name == EVALUATION_PAGE,
             beats_guessing=beats_guessing(results.error, len(model.classes)),
-            picture=cache(lambda row: thumbnail(examples.items[row], model.preparation, THUMBNAIL_SIDE)),
+            pictures=Pictures(results),
+            tradeoffs=tradeoffs(results),
+            thresholds=anomaly_thresholds(results),
+            anomalies=anomalies,
             file_name=lambda row: names[examples.items[row].name],
             mistakes=mistakes,
             groups=members_of(results.groups),
@@ -126,8 +128,8 @@ def _write(
             dots=[Dot(int(row), *point) for row, point in zip(mapped, points, strict=False)],
             views=described(model),
             all_trained_on=all_trained_on,
-            curve=None if all_trained_on else _curve(results, similarity, compared),
-            heat_maps=_heat_maps(results, machine),
+            curve=None if all_trained_on or model.is_detector else _curve(results, similarity, compared),
+            heat_maps=drawn_heat_maps(results, telling, machine),
             kinds=_kinds(findings, names),
             notes=[without_folders(note) for note in notes[:MOST_NOTES]],
             note_count=len(notes),
@@ -141,17 +143,6 @@ def _curve(results: Results, similarity: Similarity, rows: np.ndarray) -> Curve 
         return None
     size = float(np.mean(results.model.counts))
     return learning_curve(similarity.among(rows), results.labels_of(rows), size, results.error)
-
-
-def _heat_maps(results: Results, machine: Machine) -> list[HeatMap]:
-    maps = []
-    for row in telling_rows(results):
-        image = prepared(results.examples.items[row], results.model.preparation)
-        if image is not None:
-            evidence = find_evidence(results.model, image, int(results.truth[row]), machine)
-            pair = reduced(image, HEAT_MAP_SIDE), heat_map(image, evidence, HEAT_MAP_SIDE)
-            maps.append(HeatMap(row, data_uri(pair[0]), data_uri(pair[1]), evidence))
-    return maps
 
 
 def _kinds(findings: Sequence[Finding], names: ShortNames) -> list[Kind]:

@@ -3,11 +3,9 @@
 import base64
 import io
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from handful.analysis.occlusion import Evidence
 from handful.errors import UnreadableImageError
 from handful.features.pixels import colour_triples
 from handful.images import Item
@@ -15,11 +13,9 @@ from handful.images.geometry import resize
 from handful.images.preparation import Preparation
 from handful.runtime.memory import within_budget
 
+LARGEST_SIDE = 2**16  # asks for no reduction
 _BLANK = np.full((1, 1, 1), 200, np.uint8)
 _LOSSLESS_PIXELS = 48 * 48  # JPEG's blocks would show once the page enlarges an image this small
-# A fall in log odds smaller than this is never drawn at full strength, so that noise does not glow.
-FULL_STRENGTH = 0.7
-_GLOW = np.array([255, 170, 0], np.float32)
 
 
 def thumbnail(item: Item, preparation: Preparation, side: int = 96) -> str:
@@ -36,6 +32,16 @@ def prepared(item: Item, preparation: Preparation) -> np.ndarray | None:
         return None
 
 
+def whole_image(item: Item, preparation: Preparation, side: int | None = None) -> np.ndarray:
+    """In RGB and in the model's tones, but neither cropped nor padded; at most `side` pixels, if given."""
+
+    def read() -> np.ndarray:
+        image = preparation.toned(preparation.read(item, side or LARGEST_SIDE))
+        return reduced(image, side or max(image.shape))
+
+    return within_budget(read, item.name)
+
+
 def reduced(image: np.ndarray, side: int) -> np.ndarray:
     """A prepared image as RGB, in its own proportions. One of many bands shows its first three."""
     scale = min(1, side / max(image.shape[:2]))
@@ -43,15 +49,10 @@ def reduced(image: np.ndarray, side: int) -> np.ndarray:
     return np.asarray(colour_triples(resize(image[..., :3], rows, columns))[0])
 
 
-def heat_map(image: np.ndarray, evidence: Evidence, side: int) -> np.ndarray:
-    """The image in grey, with a glow where hiding it costs the most."""
-    grey = reduced(image, side).mean(axis=2, dtype=np.float32)
-    size = [max(1, round(length * side / max(grey.shape))) for length in grey.shape[::-1]]
-    # What hiding any part at all costs says nothing about where the evidence lies.
-    excess = (evidence.falls - max(0.0, float(np.median(evidence.falls)))).clip(min=0)
-    strength = (excess / max(excess.max(), FULL_STRENGTH)).astype(np.float32)
-    glow = 0.7 * cv2.resize(strength, size, interpolation=cv2.INTER_CUBIC).clip(0, 1)[..., None]
-    return np.asarray(np.rint(0.75 * cv2.resize(grey, size)[..., None] * (1 - glow) + glow * _GLOW), np.uint8)
+def enlarged(image: np.ndarray, side: int) -> np.ndarray:
+    """To at least `side` pixels, so that what is drawn on a tiny image is smooth."""
+    scale = max(1, side / max(image.shape[:2]))
+    return resize(image, *(round(length * scale) for length in image.shape[:2]))
 
 
 def data_uri(pixels: np.ndarray) -> str:

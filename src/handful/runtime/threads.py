@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import is_dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from handful.runtime import memory
@@ -38,6 +38,11 @@ def thread_count() -> int:
     """What `--threads` asked for, or else the usable cores, up to `OMP_NUM_THREADS`."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return _limit.get() or min(_usable_cores(), (asked.isdecimal() and int(asked)) or MOST_THREADS)
+
+
+def affordable_threads() -> int:
+    """`thread_count`, or fewer where address space is capped."""
+    return int(max(1, min(thread_count(), memory.free_address_space() / ADDRESS_SPACE_PER_THREAD)))
 
 
 @functools.cache
@@ -136,11 +141,13 @@ torch_threads = _TorchPool().held
 def map_in_threads(function: Callable[[T], Result], values: Iterable[T]) -> Iterator[Result]:
     """Like `map`, on `thread_count` threads, in order, and reading `values` only a little ahead.
 
-    It uses fewer threads where address space is capped, and reads less far ahead where results are large.
+    It reads less far ahead where results are large. A lone value keeps all threads for its own work.
     """
-    threads = int(max(1, min(thread_count(), memory.free_address_space() / ADDRESS_SPACE_PER_THREAD)))
+    threads, values = affordable_threads(), iter(values)
     with single_threaded_libraries():
-        if threads == 1:
+        firsts = list(islice(values, min(threads, 2)))
+        values = chain(firsts, values)
+        if len(firsts) < 2:
             yield from map(function, values)
             return
         pending: deque[Future[Result]] = deque()

@@ -8,6 +8,7 @@ from handful.features.extractor import Extractor, Features
 from handful.images.preparation import Preparation
 from handful.model.fitted import LabelValue
 from handful.model.recipe import Recipe
+from handful.training.detail_recipe import DetailPlan
 from handful.training.examples import Examples
 from handful.training.pool import Pool
 from handful.trust.related import Evidence
@@ -26,6 +27,7 @@ class TrainingData:
     pool: Pool
     evidence: list[Evidence]  # that images are related
     notes: list[str]
+    detail: DetailPlan | None = None
 
     def take(self, rows: np.ndarray) -> "TrainingData":
         """Some of the labelled images, and only the classes that they have."""
@@ -35,4 +37,5 @@ class TrainingData:
             values=tuple(self.values[index] for index in np.unique(self.examples.classes[rows])),
             augmented={key: values[rows] for key, values in self.augmented.items()},
             evidence=[each._replace(ids=each.ids[rows]) for each in self.evidence],
+            detail=self.detail and self.detail.take(rows),
         )

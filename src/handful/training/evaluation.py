@@ -1,5 +1,6 @@
 """Measures a model on labelled images."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ from handful.datasets.names import match_classes
 from handful.errors import InputError
 from handful.features.machine import Machine
 from handful.model import Model
-from handful.model.prediction import Assessment, answer
+from handful.model.prediction import Assessment, assess_features
+from handful.model.recipe import ANOMALOUS
 from handful.runtime.text import listed
 from handful.runtime.threads import batched, single_threaded_libraries
 from handful.training.evidence import whole_groups
@@ -35,24 +37,26 @@ class Evaluation:
     def class_errors(self) -> dict[str, tuple[int, float]]:
         """The number of images and the error rate of each class that was tested."""
         truth = self.truth[self.counted]
-        wrong = self.probabilities[self.counted].argmax(axis=1) != truth
+        wrong = self.model.decide(self.probabilities[self.counted]) != truth
         return {
             self.model.classes[index]: (int((truth == index).sum()), float(wrong[truth == index].mean()))
             for index in np.unique(truth)
         }
 
 
+def _places(names: Iterable[str], model: Model) -> list[int]:
+    """To a detector, every other class is anomalous."""
+    return [1 if place < 0 and model.is_detector else place for place in match_classes(names, model.classes)]
+
+
 @single_threaded_libraries()
 def evaluate(model: Model, collection: Collection, machine: Machine | None = None) -> Evaluation:
     """Classes match by name. Images that the model trained on are left out, unless there are no others."""
-    if (
-        max(match_classes({str(collection.labels[row]) for row in labelled_rows(collection)}, model.classes))
-        < 0
-    ):
+    if max(_places({str(collection.labels[row]) for row in labelled_rows(collection)}, model)) < 0:
         classes = listed(model.classes, 10, quoted=True)
         raise InputError(f"None of these classes is one of the model's, which are {classes}.")
     examples = read_examples(collection, model.preparation, model.extractor, machine or Machine())
-    places = match_classes(examples.class_names, model.classes)
+    places = _places(examples.class_names, model)
     truth = np.array(places)[examples.classes]
     if (truth < 0).all():
         raise InputError("No image of the model's classes could be read.")
@@ -62,8 +66,7 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     for rows in batched(range(len(truth)), 256):
         features = {name: values[rows] for name, values in examples.extracted.features.items()}
         trained_on[rows] |= model.resemble_training(features)
-        scored = zip(rows, *model.scores(features), strict=True)
-        answers += [answer(model, examples.items[row].name, *scores) for row, *scores in scored]
+        answers += assess_features(model, [examples.items[row].name for row in rows], features)
     probabilities = np.array([each.probabilities for each in answers])
 
     guessed = examples.origins == Origin.GUESS
@@ -75,7 +78,7 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     new = usable & ~trained_on
     counted = new if new.any() else usable
     groups = whole_groups(examples)
-    wrong = probabilities.argmax(axis=1) != truth
+    wrong = model.decide(probabilities) != truth
     error = balanced_error(wrong[counted], truth[counted], groups[counted])
 
     notes = list(collection.notes)
@@ -90,6 +93,10 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     if unknown := [name for name, place in zip(examples.class_names, places, strict=True) if place < 0]:
         names = listed(unknown, 10, quoted=True)
         notes.append(f"The model has no class {names}; images left out: {(truth < 0).sum()}.")
+    if model.is_detector and (
+        defects := [name for name, at in zip(examples.class_names, places, strict=True) if at]
+    ):
+        notes.append(f"Taken to be {ANOMALOUS}: {listed(defects, 10, quoted=True)}.")
     if untested := [name for index, name in enumerate(model.classes) if index not in truth[counted]]:
         notes.append(f"No image tests the class {listed(untested, 10, quoted=True)}.")
     return Evaluation(

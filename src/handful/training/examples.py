@@ -8,7 +8,7 @@ import numpy as np
 from handful.datasets import Collection, Origin
 from handful.errors import InputError
 from handful.features.extraction import Extracted, extract
-from handful.features.extractor import Extractor
+from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.features.registry import SKETCH, TINT
 from handful.images import Item
@@ -49,6 +49,9 @@ class Examples:
             unreadable=[],
         )
 
+    def with_features(self, more: Features) -> "Examples":
+        return replace(self, extracted=replace(self.extracted, features=self.extracted.features | more))
+
 
 def labelled_rows(collection: Collection) -> list[int]:
     rows = [row for row, label in enumerate(collection.labels) if label is not None]
@@ -64,7 +67,8 @@ def require_two_classes(names: Sequence[str]) -> None:
     if len(names) < 2:
         raise InputError(
             f"A classifier needs readable images of at least two classes, but all are {names[0]!r}. "
-            "Give a folder that holds one folder of images for each class."
+            "Give a folder that holds one folder of images for each class or, if these are all free of "
+            "defects, name their class with --normal."
         )
 
 

@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from handful.datasets import Origin
+from handful.features.registry import ANOMALY, DetailView, look_up
 from handful.heads.labels import Labels
 from handful.model import Model
 from handful.runtime.threads import single_threaded_libraries
 from handful.training.data import TrainingData
 from handful.training.examples import Examples
+from handful.training.goals import goals_of, normal_class
 from handful.training.novelty_recipe import fit_novelty, novelty_views
 from handful.training.pool import Pool, used_note
 from handful.training.pool_selection import select_pool
 from handful.training.validation import Validation, validate
+from handful.trust.alarm import Alarm, learn_alarm, strays_among
 from handful.trust.calibration import Calibration, calibrate
+from handful.trust.catch import Catch, outcome_of
 from handful.trust.guesses import Guesses
 from handful.trust.held_out import HeldOut
 from handful.trust.related import Relations, relate
@@ -27,6 +32,7 @@ class Training:
     labels: Labels
     relations: Relations
     held_out: np.ndarray  # (n, classes) probabilities; they mean nothing where not `labels.testable`
+    answers: np.ndarray  # (n,) the likeliest of each, unless `--catch` moves it
     tested: np.ndarray  # (n,) whether an image's answer is part of the stated error
     notes: list[str]  # what was decided on the user's behalf
     unreadable: list[tuple[str, str]]  # the name and the cause of each image left out, labelled or not
@@ -40,12 +46,19 @@ def fit(data: TrainingData, device: str = "cpu") -> Training:
     model = _model_of(data, found)
     return Training(
         model,
-        examples,
+        examples.with_features(found.detail.features if found.detail else {}),
         found.labels,
         replace(relations, used=[*relations.used, *found.proven]),
         model.calibration.probabilities(found.logits),
+        found.decided.answers,
         found.tested & (found.error.estimate is not None),
-        [*data.notes, *pool.notes, *([used_note(len(pool))] if data.pool.features else []), *found.notes],
+        [
+            *data.notes,
+            *model.extractor.describe(),
+            *pool.notes,
+            *([used_note(len(pool))] if data.pool.features else []),
+            *found.notes,
+        ],
         [*examples.unreadable, *data.pool.unreadable],
     )
 
@@ -69,9 +82,11 @@ def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> t
 
 def _model_of(data: TrainingData, found: Validation) -> Model:
     extracted = data.examples.extracted
-    views = novelty_views(
-        bool(data.extractor.backbones), found.shares if data.recipe.features is None else {}
-    )
+    whole_views = {
+        key: share for key, share in found.shares.items() if not isinstance(look_up(key)[1], DetailView)
+    }
+    views = novelty_views(bool(data.extractor.backbones), whole_views if data.recipe.features is None else {})
+    extractor = msgspec.structs.replace(data.extractor, detail=found.detail.detail if found.detail else None)
     novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels)
     calibration = calibrate(found.logits, found.labels, found.tested)
     return Model(
@@ -80,7 +95,7 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         counts=tuple(found.labels.counts.tolist()),
         recipe=data.recipe,
         preparation=data.preparation,
-        extractor=data.extractor.only_for([*found.head.views, *novelty.views]),
+        extractor=extractor.only_for([*found.head.views, *novelty.views]),
         head=found.head,
         calibration=calibration,
         novelty=novelty,
@@ -89,7 +104,30 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         shares=found.shares,
         training_digests=np.unique(extracted.digests, axis=0),
         guesses=_guesses(data.examples, found, calibration),
-        held_out=HeldOut.of(calibration.probabilities(found.logits), found.labels, found.tested),
+        held_out=HeldOut.of(
+            calibration.probabilities(found.logits), found.labels, found.tested, extracted.digests
+        ),
+        alarm=_alarm(data, found),
+        catch=_catch(data, found, calibration),
+    )
+
+
+def _alarm(data: TrainingData, found: Validation) -> Alarm | None:
+    normal = normal_class(data.recipe, data.examples.class_names)
+    if normal is None or found.detail is None:
+        return None
+    rows = found.labels.classes == normal
+    scores = found.detail.features[ANOMALY.name][rows, 0]
+    return learn_alarm(scores, found.labels.groups[rows], ~strays_among(scores))
+
+
+def _catch(data: TrainingData, found: Validation, calibration: Calibration) -> Catch | None:
+    if not (goals := goals_of(data.recipe, data.examples.class_names)):
+        return None
+    rows = np.flatnonzero(found.tested)
+    tested = found.logits[rows], found.decided.answers[rows], found.labels.subset(rows)
+    return Catch(
+        found.decided.offsets / calibration.temperature, tuple(outcome_of(goal, *tested) for goal in goals)
     )
 
 

@@ -15,10 +15,13 @@ from handful.model.recipe import Recipe
 from handful.runtime.devices import resolve_device
 from handful.training import fusion_recipe
 from handful.training.data import TrainingData
+from handful.training.detail_trial import with_detail
+from handful.training.detector import fit_detector
 from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, labelled_rows, read_examples, require_two_classes
 from handful.training.fit import Training, fit
-from handful.training.pool import read_pool
+from handful.training.goals import goals_of, with_normal_labels
+from handful.training.pool import Pool, read_pool
 
 
 def train(
@@ -30,7 +33,11 @@ def train(
 ) -> Training:
     machine = machine or Machine()
     device = resolve_device(machine.device)
-    return fit(extract_training_data(collection, recipe, unlabelled, machine, values), device)
+    collection = with_normal_labels(collection, recipe.normal)
+    data = with_detail(
+        extract_training_data(collection, recipe, unlabelled, machine, values), machine, device
+    )
+    return fit(data, device) if len(data.examples.class_names) > 1 else fit_detector(data)
 
 
 def plan_extraction(
@@ -54,17 +61,23 @@ def extract_training_data(
 ) -> TrainingData:
     """The collection's own unlabelled images join `unlabelled`, if the recipe can use them."""
     labelled = collection.take(labelled_rows(collection))
-    require_two_classes(list(set(map(str, labelled.labels))))
+    _check_classes(sorted(labelled.classes), recipe)
     preparation, extractor = plan_extraction(labelled, recipe, machine)
     if not extractor.backbones and SCENE.name not in extractor.fixed:  # novelty is then measured in its parts
         extractor = msgspec.structs.replace(extractor, fixed=(*extractor.fixed, SCENE.name))
     examples = read_examples(labelled, preparation, extractor, machine, values)
-    require_two_classes(examples.class_names)
+    _check_classes(examples.class_names, recipe)
 
     spare = [item for item, label in zip(collection.items, collection.labels, strict=True) if label is None]
-    pool = read_pool([*unlabelled, *spare], examples, recipe, preparation, extractor, machine)
+    if recipe.normal is None:
+        pool = read_pool([*unlabelled, *spare], examples, recipe, preparation, extractor, machine)
+    else:
+        left_out = len(unlabelled) + len(spare)
+        pool = Pool(
+            notes=[f"With --normal, images without a label are left out: {left_out:,}."] * bool(left_out)
+        )
     augmented = {}
-    if recipe.features is None:
+    if recipe.features is None and len(examples.class_names) > 1:
         features = examples.extracted.features
         augmented = fusion_recipe.extract_augmented(
             examples.items, features, recipe, preparation, extractor, machine
@@ -82,6 +95,12 @@ def extract_training_data(
         gather_evidence(examples),
         notes,
     )
+
+
+def _check_classes(names: Sequence[str], recipe: Recipe) -> None:
+    if recipe.normal is None:
+        require_two_classes(names)
+    goals_of(recipe, names)
 
 
 def _lost_classes(labelled: Collection, examples: Examples) -> list[str]:

@@ -1,7 +1,8 @@
 """Turns the user's options into a recipe. Imports nothing heavy."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 from handful.autoencoders.spec import parse_encoder
 from handful.errors import InputError
@@ -26,6 +27,8 @@ def make_recipe(
     size: int | None = None,
     bands: str | None = None,
     seed: int = 0,
+    normal: object = None,
+    catch: Mapping[Any, object] | None = None,
 ) -> Recipe:
     """Check the options together. One that does not apply to the recipe is an error, never ignored."""
     if effort not in (None, *EFFORTS):
@@ -49,6 +52,10 @@ def make_recipe(
         (backbone is not None and not wants_backbone, "--backbone does not apply: this recipe uses none."),
         (size is not None and not sized, "--size does not apply: this recipe has no view with a set size."),
         (effort == "best" and not pretrained, "--effort best adds backbones, which --no-pretrained forbids."),
+        (
+            normal is not None and not (fusion and pretrained),
+            "--normal needs the default recipe, with its backbone.",
+        ),
     ):
         if misplaced:
             raise InputError(message)
@@ -61,7 +68,31 @@ def make_recipe(
         None if size is None else whole_number("size", size, 32 if wants_backbone else 1, LARGEST_SIZE),
         bands,
         whole_number("seed", seed, 0, 2**32 - 1),
+        None if normal is None else _class_name(normal),
+        _shares({} if catch is None else catch),
     )
+
+
+def _class_name(label: object) -> str:
+    from handful.datasets.names import as_text, tidy
+
+    if not (name := tidy(as_text(label) or "")):
+        raise InputError(f"{label!r} is not the name of a class.")
+    return name
+
+
+def _shares(catch: Mapping[Any, object]) -> tuple[tuple[str, float], ...]:
+    if not isinstance(catch, Mapping):
+        raise InputError(f'catch must map classes to shares, as in {{"crack": 0.95}}, not {catch!r}.')
+    shares = []
+    for label, share in catch.items():
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise InputError(
+                f"--catch takes a share above 0 and below 1, such as 0.95, not {share!r}. "
+                "No number of examples could promise all."
+            )
+        shares.append((_class_name(label), float(share)))
+    return tuple(shares)
 
 
 def check_takes_pool(recipe: Recipe) -> None:

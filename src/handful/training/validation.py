@@ -1,5 +1,6 @@
 """Fits the head by cross-validation, and states an error that holds however the images came about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,11 @@ from handful.model.fitted import Head
 from handful.runtime import progress
 from handful.runtime.text import listed
 from handful.training.data import TrainingData
+from handful.training.detail_recipe import LearnedDetail, fit_detail
 from handful.training.fusion_recipe import families
+from handful.training.goals import goals_of
 from handful.training.single_view_recipe import fit_single_view
+from handful.trust.catch import Decided, Goal, decide
 from handful.trust.error import ErrorEstimate, allowing_for, covering, moved_to
 from handful.trust.fair_error import fair_error
 from handful.trust.related import LEAST_GROUPS, Evidence, Relations, members_of
@@ -26,30 +30,36 @@ class Validation:
     logits: np.ndarray  # (n, classes), each from a head that never saw the image's fold
     error: ErrorEstimate
     tested: np.ndarray  # (n,) whether an image is a fair test
+    decided: Decided
+    detail: LearnedDetail | None
     notes: tuple[str, ...] = ()
     proven: tuple[Evidence, ...] = ()  # what was only possible, until the error showed it
 
     @property
     def right(self) -> np.ndarray:
         """(n,) Whether an image is tested, and is answered with its label."""
-        return np.asarray(self.tested & (self.logits.argmax(axis=1) == self.labels.classes))
+        return np.asarray(self.tested & (self.decided.answers == self.labels.classes))
 
 
-def cross_validate(data: TrainingData, groups: np.ndarray, device: str) -> Validation:
+def cross_validate(
+    data: TrainingData, groups: np.ndarray, device: str, goals: Sequence[Goal] = ()
+) -> Validation:
     recipe, examples, features = data.recipe, data.examples, data.examples.extracted.features
     labels = Labels.with_folds(examples.classes, groups, recipe.seed)
     head: Head
+    lead, detail = fit_detail(data.detail, examples, labels, device) if data.detail else (None, None)
     if recipe.features is None:
         each_family = families(features, data.augmented, data.pool.features, recipe, data.extractor)
         steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
-        fusion = fit_fusion(steps, labels, recipe.seed, device)
+        fusion = fit_fusion(steps, labels, recipe.seed, device, lead)
         head, logits, shares = fusion.head, fusion.held_out, fusion.shares
     else:
         head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)
         shares = {recipe.features: 1.0}
     chosen, guessed = (examples.origins == origin for origin in (Origin.CHOSEN, Origin.GUESS))
-    error, tested = fair_error(logits.argmax(axis=1) != labels.classes, labels, chosen, guessed)
-    return Validation(labels, head, shares, logits, error, tested)
+    decided = decide(goals, logits, labels, labels.testable & ~guessed)
+    error, tested = fair_error(decided.answers != labels.classes, labels, chosen, guessed)
+    return Validation(labels, head, shares, logits, error, tested, decided, detail)
 
 
 def validate(data: TrainingData, relations: Relations, device: str) -> Validation:
@@ -63,11 +73,14 @@ def validate(data: TrainingData, relations: Relations, device: str) -> Validatio
 
 def _without_guesses(data: TrainingData, groups: np.ndarray, device: str) -> Validation:
     """Guesses often come from a model of the other labels, and so hand a held-out label back."""
-    whole = cross_validate(data, groups, device)
+    whole = cross_validate(data, groups, device, goals_of(data.recipe, data.examples.class_names))
     rows = np.flatnonzero(data.examples.origins != Origin.GUESS)
     if len(rows) == len(groups) or whole.error.estimate is None:
         return whole
-    alone = cross_validate(data.take(rows), groups[rows], device).error
+    part = data.take(rows)
+    whole_classes = part.examples.class_names == data.examples.class_names
+    goals = goals_of(data.recipe, part.examples.class_names) if whole_classes else []
+    alone = cross_validate(part, groups[rows], device, goals).error
     more_hopeful = alone.estimate is not None and alone.estimate <= whole.error.estimate
     return replace(
         whole, error=covering(whole.error, alone) if more_hopeful else covering(alone, whole.error)

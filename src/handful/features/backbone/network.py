@@ -11,6 +11,7 @@ import numpy as np
 import timm
 import torch
 from safetensors.torch import load_file
+from torch.nn.functional import normalize
 
 from handful.errors import DeviceMemoryError, InputError
 from handful.features.backbone.weights import SIGLIP, Backbone
@@ -21,36 +22,75 @@ from handful.runtime.threads import torch_threads
 
 
 class Network(torch.nn.Module):
-    """Takes uint8 (n, size, size, 3) and returns an (n, values) matrix for each backbone view."""
+    """Takes uint8 (n, rows, columns, 3) and returns a tensor for each of `outputs`."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
+    outputs: list[str]
+    dynamic_shapes: tuple[dict[int, Any]] | None = None
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.views = backbone_views()
-        self.layers = [math.ceil(len(model.feature_info) * view.depth) - 1 for view in self.views]
         for name, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(name, 255 * torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1))
 
-    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def layer_at(self, depth: float) -> int:
+        return math.ceil(len(self.model.feature_info) * depth) - 1
+
+    def token_and_maps(
+        self, images: torch.Tensor, layers: list[int]
+    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
         inputs = (images.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
-        distinct = sorted(set(self.layers))
+        distinct = sorted(set(layers))
         final, maps = self.model.forward_intermediates(inputs, indices=distinct, norm=True)
-        return tuple(
-            self.model.forward_head(final, pre_logits=True)
-            if view.pooling == "token"
-            else _pool(maps[distinct.index(layer)], view.pooling)
-            for view, layer in zip(self.views, self.layers, strict=True)
-        )
+        return self.model.forward_head(final, pre_logits=True), [maps[distinct.index(at)] for at in layers]
+
+    def example(self, size: int) -> torch.Tensor:
+        return torch.zeros(1, size, size, 3, dtype=torch.uint8)
 
     @torch.inference_mode()
     def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
         device = self.mean.device
         with torch_threads(1), using_device(str(device)):  # images are spread over the cores instead
             outputs = [values.cpu().numpy() for values in self(torch.from_numpy(images).to(device))]
-        return {view.name: values for view, values in zip(self.views, outputs, strict=True)}
+        return dict(zip(self.outputs, outputs, strict=True))
+
+
+class PooledNetwork(Network):
+    """An (n, values) matrix for each backbone view, from images of one size."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.views = backbone_views()
+        self.outputs = [view.name for view in self.views]
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        token, maps = self.token_and_maps(images, [self.layer_at(view.depth) for view in self.views])
+        return tuple(
+            token if view.pooling == "token" else _pool(layer, view.pooling)
+            for view, layer in zip(self.views, maps, strict=True)
+        )
+
+
+class PatchNetwork(Network):
+    """The class token, and (n, rows, columns, values) unit patch tokens, from images of any shape."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.outputs = ["token", "middle", "deep"]
+        self.patch_side = int(model.patch_embed.patch_size[0])
+        rows, columns = (self.patch_side * torch.export.Dim(name, min=2, max=1024) for name in "rc")
+        self.dynamic_shapes = ({1: rows, 2: columns},)
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        token, maps = self.token_and_maps(images, [self.layer_at(depth) for depth in (0.5, 0.8, 1)])
+        middle, late, last = (normalize(each.permute(0, 2, 3, 1), dim=-1) for each in maps)
+        return token, middle, normalize(late + last, dim=-1)
+
+    def example(self, size: int) -> torch.Tensor:
+        """Not square, or the exporter would take the two sides for one."""
+        return torch.zeros(1, 5 * self.patch_side, 7 * self.patch_side, 3, dtype=torch.uint8)
 
 
 def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
@@ -64,7 +104,7 @@ def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
     return (positions @ torch.tensor(cells.T, device=maps.device)).flatten(1)
 
 
-def build_network(backbone: Backbone, folder: Path, device: str = "cpu") -> Network:
+def build_network(backbone: Backbone, folder: Path, device: str = "cpu", by_patch: bool = False) -> Network:
     try:
         if backbone.name == SIGLIP:
             name = "vit_base_patch16_siglip_224"
@@ -74,10 +114,12 @@ def build_network(backbone: Backbone, folder: Path, device: str = "cpu") -> Netw
             name = f"local-dir:{folder}"
             config = json.loads((folder / "config.json").read_bytes()).get("pretrained_cfg", {})
             options = {"img_size": backbone.size} if config.get("fixed_input_size") else {}
+        if by_patch:
+            options = {"dynamic_img_size": True}
         model = timm.create_model(name, pretrained=True, num_classes=0, **options)  # type: ignore[arg-type]
         with using_device(device):
-            network = Network(model).eval().to(device)
-        network.run(np.zeros((1, backbone.size, backbone.size, 3), np.uint8))
+            network = (PatchNetwork if by_patch else PooledNetwork)(model).eval().to(device)
+        network.run(network.example(backbone.size).numpy())
     except (DeviceMemoryError, MemoryError):
         raise
     except Exception as error:  # timm's many architectures fail in many ways
@@ -89,15 +131,15 @@ def build_network(backbone: Backbone, folder: Path, device: str = "cpu") -> Netw
 
 
 def export_graph(network: Network, size: int, path: Path) -> None:
-    example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
         torch.onnx.export(
             network,
-            (example,),
+            (network.example(size),),
             path,
             input_names=["images"],
-            output_names=[view.name for view in network.views],
+            output_names=network.outputs,
+            dynamic_shapes=network.dynamic_shapes,
             opset_version=20,
             external_data=False,
             verbose=False,

@@ -20,23 +20,27 @@ from handful.features.cache import all_finite, cache_folder
 from handful.features.registry import backbone_views
 from handful.runtime import progress
 from handful.runtime.files import scratch_beside
+from handful.runtime.threads import affordable_threads
 
 if TYPE_CHECKING:
     from handful.features.backbone.network import Network
 
 Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
+PATCHES_VERSION = 1
 _loading = threading.Lock()
 
 
-def cache_key(backbone: Backbone) -> str:
+def cache_key(backbone: Backbone, by_patch: bool = False) -> str:
+    if by_patch:
+        return f"{backbone.sha256[:32]}-patches-v{PATCHES_VERSION}"
     outputs = repr([(view.name, view.version) for view in backbone_views()])
     return f"{backbone.sha256[:32]}-{backbone.size}-{zlib.crc32(outputs.encode()):08x}"
 
 
-def runner_for(backbone: Backbone, device: str, local_copy: Path | None) -> Runner:
-    """A thread-safe function from uint8 (n, size, size, 3) to the backbone's views, each (n, values)."""
+def runner_for(backbone: Backbone, device: str, local_copy: Path | None, by_patch: bool = False) -> Runner:
+    """A thread-safe function from uint8 (n, rows, columns, 3) to the outputs of a `network`'s class."""
     with _loading:
-        run = _load(backbone, device, local_copy, cache_key(backbone))
+        run = _load(backbone, device, local_copy, cache_key(backbone, by_patch), by_patch)
 
     def run_checked(images: np.ndarray) -> dict[str, np.ndarray]:
         views = run(images)
@@ -51,8 +55,8 @@ def runner_for(backbone: Backbone, device: str, local_copy: Path | None) -> Runn
     return run_checked
 
 
-@functools.lru_cache(maxsize=4)
-def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str) -> Runner:
+@functools.lru_cache(maxsize=5)
+def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str, by_patch: bool) -> Runner:
     folder = cache_folder(os.environ.get("HANDFUL_GRAPHS"), "graphs")
     if device == "cpu":
         for graph in _sound_graphs(folder, key):
@@ -65,7 +69,7 @@ def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str) ->
 
         from handful.features.backbone.network import build_network
 
-        network = build_network(backbone, weights, device)
+        network = build_network(backbone, weights, device, by_patch)
         if device != "cpu":
             return network.run
         failures: tuple[type[Exception], ...] = (OnnxExporterError, OSError, *_graph_errors())
@@ -108,9 +112,7 @@ def _exported_runner(network: "Network", backbone: Backbone, folder: Path, key: 
         with scratch_beside(folder / "graph.onnx") as scratch:
             scratch.touch()
             export_graph(network, backbone.size, scratch)
-            runner = _graph_runner(scratch)
-            scratch.replace(folder / _graph_name(key, scratch))
-            return runner
+            return _graph_runner(scratch.replace(folder / _graph_name(key, scratch)))
     except OSError as error:
         warnings.warn(
             f"The graph of {backbone.short_name} cannot be kept in {folder} ({error.strerror}), so every run "
@@ -134,13 +136,23 @@ def _graph_runner(graph: Path) -> Runner:
 
     # For a program that imported it before handful could set the variable, and for older Windows builds.
     onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # images are spread over the cores instead
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
+
+    def opened(threads: int) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    # Many images are spread over the cores, and so have one thread each. A lone batch has them all.
+    sessions = {affordable_threads(): opened(affordable_threads())}
+    names = [output.name for output in next(iter(sessions.values())).get_outputs()]
 
     def run(images: np.ndarray) -> dict[str, np.ndarray]:
+        with _loading:
+            if (threads := affordable_threads()) not in sessions and graph.exists():
+                sessions[threads] = opened(threads)
+            session = sessions.get(threads) or sessions[min(sessions)]
         outputs: list[Any] = [session.run(None, {"images": image[None]}) for image in images]
         return dict(zip(names, map(np.concatenate, zip(*outputs, strict=True)), strict=True))
 

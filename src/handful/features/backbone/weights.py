@@ -40,6 +40,12 @@ class Backbone(msgspec.Struct, frozen=True):
     def short_name(self) -> str:
         return self.name.rpartition("/")[2]
 
+    @property
+    def patch_side(self) -> int | None:
+        """In pixels, if it is one of timm's plain vision transformers, which take images of any shape."""
+        match = re.match(r"vit_[a-z0-9]+_patch(\d+)_", self.short_name)
+        return int(match[1]) if match else None
+
 
 def find_backbone(name_or_folder: str, size: int) -> Backbone:
     """Identify a timm model's name or a local copy, downloading it if need be."""

@@ -13,7 +13,7 @@ from handful.datasets import iter_items
 from handful.datasets.listing import walk
 from handful.datasets.origins import LEDGER
 from handful.errors import InputError, UnreadableImageError
-from handful.features.extraction import digest_of
+from handful.features.cache import digest_of
 from handful.images import Item
 from handful.model import Model
 from handful.outputs.sorting.ledger import Ledger, files_in

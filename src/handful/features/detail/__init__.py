@@ -1,0 +1,1 @@
+"""Views of small things in large frames, from a vision transformer's patch tokens."""

@@ -1,0 +1,166 @@
+"""The detail views: an image's patch tokens, pooled about its focus."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from handful.features.detail.focus import Matches, anomaly_of, flaw_scores, smoothed, subject_scores
+from handful.features.detail.patches import CloseUp, Patches
+from handful.features.registry import Focus, detail_views
+
+LookCloser = Callable[[Patches, int, float], CloseUp]
+POOLED_PATCHES = 400  # the most abnormal ones; the others have no weight to speak of
+
+
+@dataclass(frozen=True)
+class Look(ABC):
+    """One image's patches, and where among them the focus lies. Each view is a method."""
+
+    focus: ClassVar[Focus]
+    span: ClassVar[float]  # the close-up's side, in patches
+    patches: Patches
+    look_closer: LookCloser
+
+    @property
+    @abstractmethod
+    def map(self) -> np.ndarray:
+        """(rows, columns), highest at the focus."""
+
+    def views(self) -> dict[str, np.ndarray]:
+        return {
+            view.name: np.asarray(getattr(self, view.function)(), np.float32)
+            for view in detail_views(self.focus)
+        }
+
+    @cached_property
+    def _closer(self) -> CloseUp:
+        return self.look_closer(self.patches, int(self.map.argmax()), self.span)
+
+    def close_up(self) -> np.ndarray:
+        return self._closer.token
+
+    def close_up_texture(self) -> np.ndarray:
+        return self._closer.middle_mean
+
+    def close_up_parts(self) -> np.ndarray:
+        return self._closer.deep_mean
+
+    def close_up_variety(self) -> np.ndarray:
+        return self._closer.deep_deviation
+
+
+@dataclass(frozen=True)
+class SubjectLook(Look):
+    focus = "subject"
+    span = 8
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return subject_scores(self.patches)
+
+    @property
+    def map(self) -> np.ndarray:
+        return smoothed(self._scores, self.patches.shape, 1.75, fade=True)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        scores = smoothed(self._scores, self.patches.shape, 0.8).ravel()
+        return _normalised(np.maximum(scores - np.sort(scores)[-40], 0) + 1e-9)
+
+    def subject(self) -> np.ndarray:
+        return np.asarray(self._weights @ self.patches.deep)
+
+    def subject_texture(self) -> np.ndarray:
+        return np.asarray(self._weights @ self.patches.middle)
+
+
+@dataclass(frozen=True)
+class FlawLook(Look):
+    focus = "flaw"
+    span = 4.5
+    matches: Matches
+    allowed: np.ndarray  # the parts of the bank that it is compared with
+    level: float  # the 99th percentile of normal patches' scores
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        return self.matches.distances(self.allowed)
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return flaw_scores(self._distances)
+
+    @property
+    def map(self) -> np.ndarray:
+        return smoothed(self._scores, self.patches.shape, 0.55)
+
+    @cached_property
+    def _top(self) -> np.ndarray:
+        """The pooled patches, the most abnormal first."""
+        return np.argsort(-self._scores, kind="stable")[:POOLED_PATCHES]
+
+    @cached_property
+    def _excess(self) -> np.ndarray:
+        """Weights by how far each passes the level. A sound image is known by its few oddest patches."""
+        return _normalised(
+            np.maximum(self._scores[self._top] - self.level, 0) + 1e-3 * (np.arange(len(self._top)) < 4)
+        )
+
+    def _softmax(self, temperature: float) -> np.ndarray:
+        scores = self._scores[self._top]
+        return _normalised(np.exp((scores / scores[0] - 1) / temperature))
+
+    def anomaly(self) -> np.ndarray:
+        return np.array([anomaly_of(self._scores)])
+
+    def flaw(self) -> np.ndarray:
+        return np.asarray(self._excess @ self.patches.deep[self._top])
+
+    def flaw_texture(self) -> np.ndarray:
+        return np.asarray(self._excess @ self.patches.middle[self._top])
+
+    def flaw_change(self) -> np.ndarray:
+        return np.asarray(self.flaw() - self._excess @ self.matches.nearest(self.allowed, self._top))
+
+    def flaw_peak(self) -> np.ndarray:
+        return np.asarray(self._softmax(0.07) @ self.patches.deep[self._top])
+
+    def flaw_extent(self) -> np.ndarray:
+        """Logarithms of its width, length, distance from the edge, area and strength, and of the image's."""
+        weights = self._softmax(0.15)
+        places = np.column_stack(np.unravel_index(self._top, self.patches.shape)) + 0.5
+        offsets = places - weights @ places
+        spreads = np.linalg.eigvalsh((weights * offsets.T) @ offsets) + 0.3
+        inset = weights @ np.minimum(places, self.patches.shape - places).min(axis=1)
+        return np.log([*spreads, inset, 1 / (weights @ weights), *self.anomaly(), np.median(self._distances)])
+
+
+class Detail(msgspec.Struct, frozen=True, dict=True):
+    """What a model keeps in order to find the focus of a new image."""
+
+    patches: int  # in each image
+    bank: np.ndarray | None = (
+        None  # float16 (patches, values) of normal images, in no order; None for a subject
+    )
+    level: float = 0.0
+    normal: str | None = None  # their class
+
+    @cached_property
+    def _bank(self) -> np.ndarray | None:
+        return None if self.bank is None else self.bank.astype(np.float32)[None]
+
+    def look(self, patches: Patches, look_closer: LookCloser) -> Look:
+        if self._bank is None:
+            return SubjectLook(patches, look_closer)
+        return FlawLook(
+            patches, look_closer, Matches.of(patches.deep, self._bank), np.ones(1, bool), self.level
+        )
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return np.asarray(weights / weights.sum(), np.float32)

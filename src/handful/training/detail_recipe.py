@@ -1,0 +1,98 @@
+"""Learns the detail views, once from all images and once without each fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from handful.features.detail.focus import Matches
+from handful.features.detail.views import Detail, FlawLook, SubjectLook
+from handful.features.extractor import Features
+from handful.features.registry import Focus, detail_views
+from handful.heads.families import Member
+from handful.heads.labels import Labels
+from handful.heads.refitted import fit_refitted
+from handful.runtime import progress
+from handful.runtime.memory import claim, within_budget
+from handful.runtime.threads import map_in_threads
+from handful.training.detail_images import DetailImages
+from handful.training.examples import Examples
+from handful.training.normal_bank import NormalBank
+
+# In the stack. A few labels would otherwise trade these views for ones that were right by luck.
+LEAST_WEIGHTS: dict[Focus, float] = {"flaw": 5.0, "subject": 2.5}
+NO_ROWS = np.zeros(0, int)
+
+
+@dataclass(frozen=True)
+class DetailPlan:
+    images: DetailImages
+    normal: str | None  # the class whose patches are the bank; None looks for a subject instead
+
+    def take(self, rows: np.ndarray) -> "DetailPlan":
+        return replace(self, images=self.images.take(rows))
+
+
+class LearnedDetail(NamedTuple):
+    detail: Detail
+    features: Features  # of the training images, each without its own group in the bank
+
+
+def fit_detail(
+    plan: DetailPlan, examples: Examples, labels: Labels, device: str
+) -> tuple[Member, LearnedDetail]:
+    focus: Focus = "flaw" if plan.normal in examples.class_names else "subject"
+    if plan.normal in examples.class_names:
+        rows = np.flatnonzero(labels.classes == examples.class_names.index(plan.normal))
+        learned, by_fold = flaw_views(plan, NormalBank.of(plan.images, rows, labels.groups), labels.fold_rows)
+    else:
+        (whole,) = _views(
+            plan.images, lambda row: [SubjectLook(plan.images[row], plan.images.closer(row)).views()]
+        )
+        learned, by_fold = LearnedDetail(Detail(plan.images.count), whole), [whole] * len(labels.fold_rows)
+    views = [view for view in detail_views(focus) if view.weights[focus]]
+    total = sum(view.weights[focus] for view in views)
+    mix, kernels = (
+        {view.name: view.weights[focus] / total for view in views},
+        {view.name: view.kernel for view in views},
+    )
+    return fit_refitted(
+        learned.features, by_fold, mix, kernels, labels, LEAST_WEIGHTS[focus], device
+    ), learned
+
+
+def flaw_views(
+    plan: DetailPlan, bank: NormalBank, folds: list[np.ndarray]
+) -> tuple[LearnedDetail, list[Features]]:
+    """The views under the whole bank, and under the bank without each of `folds`."""
+    assert plan.normal is not None
+    images, absences = plan.images, [NO_ROWS, *folds]
+    levels = bank.levels(images, absences)
+
+    def views_of(row: int) -> list[Features]:
+        patches = images[row]
+        matches = Matches.of(patches.deep, bank.parts)
+        return [
+            FlawLook(patches, images.closer(row), matches, bank.allowed(row, absent), level).views()
+            for absent, level in zip(absences, levels, strict=True)
+        ]
+
+    whole, *by_fold = _views(images, views_of)
+    return LearnedDetail(bank.kept(images.count, levels[0], plan.normal), whole), by_fold
+
+
+def _views(images: DetailImages, views_of: Callable[[int], list[Features]]) -> list[Features]:
+    def within_share(row: int) -> list[Features]:
+        claim(50_000_000 + 8000 * images.count)
+        return views_of(row)
+
+    each = map_in_threads(
+        lambda row: within_budget(partial(within_share, row), "an image's detail"), range(len(images))
+    )
+    rows = progress.track(each, "Comparing the detail", len(images))
+    return [
+        {name: np.stack([row[name] for row in variant]) for name in variant[0]}
+        for variant in zip(*rows, strict=True)
+    ]

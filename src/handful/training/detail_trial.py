@@ -1,0 +1,113 @@
+"""Decides, on a few of the images, whether a model should pay for a closer look at every frame."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from handful.errors import InputError
+from handful.features.detail.patches import PASS_PATCHES, PatchReader, patch_count, unit
+from handful.features.machine import Machine
+from handful.features.registry import MAIN, TOKEN
+from handful.heads.labels import Labels, class_weights
+from handful.runtime.threads import single_threaded_libraries
+from handful.training.data import TrainingData
+from handful.training.detail_images import DetailImages
+from handful.training.detail_recipe import DetailPlan
+from handful.training.goals import normal_class
+from handful.training.normal_class import find_normal_class
+from handful.training.pool import Pool
+from handful.training.validation import Validation, cross_validate
+from handful.trust.related import relate
+
+PILOT_IMAGES = 60
+LEAST_ENLARGEMENT = 1.25  # of an image's side over the backbone's; a smaller one has been seen in full
+ALIKE_COSINE = 0.55  # between the class tokens of different classes: mostly one scene, as on a line
+SOLVED_ERROR = 0.005
+CLEAR_ASYMMETRY = 0.25
+
+
+@single_threaded_libraries()
+def with_detail(data: TrainingData, machine: Machine, device: str) -> TrainingData:
+    """`data` with its patches, if the user named a normal class or a trial shows that they help."""
+    examples, backbone = data.examples, data.extractor.backbones.get(MAIN)
+    normal = normal_class(data.recipe, examples.class_names)
+    if backbone is None or backbone.patch_side is None:
+        if normal is not None:
+            raise InputError(
+                "--normal needs one of timm's plain vision transformers, as the default backbone is."
+            )
+        return data
+    geometry = data.preparation.geometry
+    area = (
+        geometry.side**2
+        if geometry.mode == "crop"
+        else float(np.median(examples.extracted.sizes.prod(axis=1)))
+    )
+    seen_in_full = area < (LEAST_ENLARGEMENT * backbone.size) ** 2
+    if normal is None and (seen_in_full or data.recipe.features or data.recipe.effort == "fast"):
+        return data
+
+    pilot = Labels.with_folds(examples.classes, examples.groups, 0).sample(PILOT_IMAGES, least_per_class=5)
+    alike = normal is not None or _are_alike(
+        examples.extracted.features[TOKEN.key()][pilot], examples.classes[pilot]
+    )
+    count = patch_count(area) if alike else PASS_PATCHES
+    images = DetailImages(PatchReader(backbone, machine), count, np.arange(len(examples.items)))
+    if normal is not None:
+        plan = DetailPlan(images, examples.class_names[normal])
+    elif tried := _tried(replace(data.take(pilot), pool=Pool()), images.take(pilot), alike, device):
+        plan = DetailPlan(images, tried.normal)
+    else:
+        return data
+    images.read(examples.items, data.preparation)
+    unused = ["A model that looks at detail does not learn from unlabelled images."] * bool(
+        data.pool.features
+    )
+    return replace(data, detail=plan, pool=Pool(notes=unused, unreadable=data.pool.unreadable))
+
+
+def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) -> DetailPlan | None:
+    examples = pilot.examples
+    groups = relate(examples.classes, examples.groups, pilot.evidence).groups
+    plain = cross_validate(pilot, groups, device)
+    if plain.error.estimate is None or _expected_error(plain) < SOLVED_ERROR:
+        return None
+    images.read(examples.items, pilot.preparation)
+    normal, asymmetry = find_normal_class(images, plain.labels, examples.class_names) if alike else (None, 0)
+    for focus in dict.fromkeys([normal, None]):
+        plan = DetailPlan(images, focus)
+        closer = cross_validate(replace(pilot, detail=plan), groups, device)
+        if _gain(plain, closer) > (
+            -1 if focus and asymmetry > CLEAR_ASYMMETRY else 0 if focus else 1 if alike else 2
+        ):
+            return plan
+    return None
+
+
+def _are_alike(tokens: np.ndarray, classes: np.ndarray) -> bool:
+    directions = unit(tokens.astype(np.float32))
+    return bool(np.median((directions @ directions.T)[classes[:, None] != classes]) > ALIKE_COSINE)
+
+
+def _margins(found: Validation) -> np.ndarray:
+    """By how much each testable image's class leads, in deviations of those leads."""
+    own = found.labels.one_hot > 0
+    margins = (found.logits[own] - np.where(own, -np.inf, found.logits).max(axis=1))[found.labels.testable]
+    return np.asarray(margins / (margins.std() + 1e-9))
+
+
+def _weights(found: Validation) -> np.ndarray:
+    return class_weights(found.labels.classes[found.labels.testable])
+
+
+def _expected_error(found: Validation) -> float:
+    """If the margins are normal. Unlike a count of mistakes, it tells a near miss from a clear hit."""
+    return NormalDist().cdf(-float(_weights(found) @ _margins(found)))
+
+
+def _gain(plain: Validation, closer: Validation) -> float:
+    """The rise in the margins, in standard errors."""
+    rises, weights = _margins(closer) - _margins(plain), _weights(plain)
+    mean = float(weights @ rises)
+    return mean / (float(np.linalg.norm(weights * (rises - mean))) + 1e-9)

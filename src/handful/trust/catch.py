@@ -1,0 +1,121 @@
+"""Moves the decision so that a chosen share of some classes is caught, and measures what that costs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from handful.heads.labels import Labels
+from handful.trust.bounds import least_cases, prediction_bound
+from handful.trust.error import ErrorEstimate, balanced_error
+
+ROUNDS = 5  # goals for several classes take images from one another
+
+
+class Target(msgspec.Struct, frozen=True):
+    """One class, or all but the normal one."""
+
+    name: str  # as a sentence has it: 'crack', or "abnormal"
+    classes: tuple[int, ...]
+
+    def holds(self, labels: np.ndarray) -> np.ndarray:
+        return np.isin(labels, self.classes)
+
+    def margins(self, logits: np.ndarray) -> np.ndarray:
+        """(n,) Above 0, the answer is one of its classes."""
+        inside = self.holds(np.arange(logits.shape[1]))
+        return np.asarray(logits[:, inside].max(axis=1) - logits[:, ~inside].max(axis=1))
+
+
+class Goal(msgspec.Struct, frozen=True):
+    target: Target
+    share: float
+
+
+class Rates(msgspec.Struct, frozen=True):
+    misses: ErrorEstimate
+    false_alarms: ErrorEstimate
+
+    @classmethod
+    def of(cls, target: Target, answers: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> "Rates":
+        wanted, flagged = target.holds(truth), target.holds(answers)
+
+        def rate(happened: np.ndarray, among: np.ndarray) -> ErrorEstimate:
+            if not among.any():
+                return ErrorEstimate()
+            return balanced_error(happened[among], np.zeros(among.sum(), int), groups[among])
+
+        return cls(rate(~flagged, wanted), rate(flagged, ~wanted))
+
+    def describe(self, target: Target) -> str:
+        return (
+            f"Of the {target.name} images, {_shown(self.misses)} are missed; "
+            f"of the others, {_shown(self.false_alarms)} are false alarms."
+        )
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    goal: Goal
+    examples: int  # independent ones
+    before: Rates
+    after: Rates
+
+    def describe(self) -> str:
+        share, name = f"{100 * self.goal.share:g}%", self.goal.target.name
+        before = f"{_shown(self.before.misses, False)} and {_shown(self.before.false_alarms, False)}"
+        text = f"Set to catch {share}. {self.after.describe(self.goal.target)} Without that, {before}."
+        if self.examples < (needed := least_cases(self.goal.share)):
+            text += (
+                f" There are too few examples to promise {share}: {self.examples} independent {name} images "
+                f"can promise {self.examples / (self.examples + 1):.0%}, and {needed} would do."
+            )
+        elif (self.after.misses.low or 0) > 1 - self.goal.share:
+            text += f" So {share} is not reached; another --catch takes these images."
+        return text
+
+
+class Catch(msgspec.Struct, frozen=True):
+    offsets: np.ndarray  # (classes,), added to the log probabilities before the highest is taken
+    outcomes: tuple[Outcome, ...]
+
+
+class Decided(NamedTuple):
+    offsets: np.ndarray  # in logits
+    answers: np.ndarray  # (n,), each under offsets that its own fold had no part in
+
+
+def decide(goals: Sequence[Goal], held_out: np.ndarray, labels: Labels, usable: np.ndarray) -> Decided:
+    """The `usable` images set the offsets."""
+    answers = held_out.argmax(axis=1)
+    for rows in labels.fold_rows if goals else ():
+        others = usable & (labels.folds != labels.folds[rows[0]])
+        answers[rows] = (held_out[rows] + _offsets(goals, held_out, labels, others)).argmax(axis=1)
+    return Decided(_offsets(goals, held_out, labels, usable), answers)
+
+
+def _offsets(goals: Sequence[Goal], logits: np.ndarray, labels: Labels, usable: np.ndarray) -> np.ndarray:
+    """They only ever favour a target, so it is never caught less than it would have been."""
+    offsets = np.zeros(labels.class_count)
+    for goal in [*goals] * ROUNDS:
+        rows = usable & goal.target.holds(labels.classes)
+        if rows.any():
+            shortfalls = -goal.target.margins(logits[rows] + offsets)
+            offsets[list(goal.target.classes)] += max(
+                0, prediction_bound(shortfalls, labels.groups[rows], goal.share) + 1e-6
+            )
+    return offsets
+
+
+def outcome_of(goal: Goal, held_out: np.ndarray, answers: np.ndarray, labels: Labels) -> Outcome:
+    before, after = (
+        Rates.of(goal.target, each, labels.classes, labels.groups)
+        for each in (held_out.argmax(axis=1), answers)
+    )
+    return Outcome(goal, len(np.unique(labels.groups[goal.target.holds(labels.classes)])), before, after)
+
+
+def _shown(rate: ErrorEstimate, interval: bool = True) -> str:
+    if rate.estimate is None:
+        return "an unknown share"
+    return f"{rate.estimate:.1%}" + f" ({rate.low:.1%} to {rate.high:.1%})" * interval
