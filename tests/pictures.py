@@ -10,3 +10,16 @@ def landscape(seed, side=96):
     random = np.random.default_rng(seed)
     layers = (cv2.resize(random.normal(size=(n, n, 3)), (side, side)) / n**0.4 for n in (3, 6, 12, 24, 48))
     return Image.fromarray((120 + 50 * sum(layers)).clip(0, 255).astype(np.uint8))
+
+
+def plate(seed, flaw=None, shape=(300, 380)):
+    """Brushed metal, and the (row, column) of its flaw: a hairline "scratch" or a small "pit"."""
+    random = np.random.default_rng(seed)
+    grain = cv2.GaussianBlur(random.normal(size=shape), (0, 0), sigmaX=6, sigmaY=0.8)
+    image = (random.uniform(120, 150) + 45 * grain).clip(0, 255).astype(np.uint8)
+    row, column = (int(random.integers(40, length - 40)) for length in shape)
+    if flaw == "scratch":
+        cv2.line(image, (column - 5, row - 12), (column + 5, row + 12), 50, 1, cv2.LINE_AA)
+    elif flaw == "pit":
+        cv2.circle(image, (column, row), 4, 230, -1, cv2.LINE_AA)
+    return image, (row, column)

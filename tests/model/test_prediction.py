@@ -44,6 +44,6 @@ def test_files_and_familiar_arrays_are_looked_at_once(model, tmp_path, monkeypat
 @pytest.mark.parametrize(("probability", "novelty"), [(np.nan, 0), (1, np.nan), (1, -np.inf)])
 def test_a_score_that_is_not_finite_is_no_answer(digit_model, probability, novelty):
     with pytest.raises(HandfulError, match=r"a\.png are not finite"):
-        prediction.answer(
-            load_model(digit_model), "a.png", np.array([probability, 0, 0]), novelty, np.zeros(3)
+        prediction._answer(
+            load_model(digit_model), "a.png", np.array([probability, 0, 0]), novelty, np.zeros(3), None
         )

@@ -11,16 +11,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from handful.analysis.embedding_map import lay_out
 from handful.analysis.learning_curve import learning_curve
-from handful.analysis.occlusion import Evidence, find_evidence
 from handful.analysis.results import Results
-from handful.datasets import collect_images, iter_items
-from handful.features.machine import Machine
+from handful.datasets import iter_items
 from handful.heads.labels import Labels
 from handful.images.preparation import learn_preparation
-from handful.report.pictures import heat_map, thumbnail
+from handful.report.pictures import thumbnail
 from handful.report.short_names import ShortNames, without_folders
-from handful.training.pipeline import train
-from handful.training.recipes import make_recipe
 from handful.trust.error import ErrorEstimate
 
 MIDDLING = ErrorEstimate(0.2, 0.1, 0.3)
@@ -69,31 +65,15 @@ def test_the_map_keeps_neighbours_together():
     assert np.isfinite(lay_out(np.ones((5, 5), np.float32))).all()
 
 
-@pytest.mark.parametrize("options", [{"pretrained": False}, {"features": "pixels"}])
-def test_the_heat_map_finds_the_one_patch_that_tells_the_class(options):
-    images = np.random.default_rng(0).integers(100, 140, (25, 48, 72, 3), np.uint8)
-    images[::2, 8:16:2, 48:60] = 255
-    collection = collect_images(images[:24], ["marked", "plain"] * 12)
-    model = train(collection, make_recipe(**options)).model
-    evidence = find_evidence(model, images[24], 0, Machine())
-    assert evidence.least_confidence < 0.5 < evidence.confidence
-    picture = heat_map(images[24], evidence, 72).astype(int)
-    row, column = np.unravel_index((picture[..., 0] - picture[..., 2]).argmax(), (48, 72))
-    assert 8 <= row < 16 and 48 <= column < 60
-
-
-def test_evidence_that_is_everywhere_does_not_glow():
-    picture = heat_map(np.full((8, 8, 1), 90, np.uint8), Evidence(np.full((4, 4), 2.0), 0.9, 0.6), 16)
-    assert np.ptp(picture) == 0
-
-
 @pytest.mark.parametrize("class_count", [4, 30])
 def test_the_confusion_matrix_counts_only_tested_images(class_count):
     random = np.random.default_rng(0)
     truth, probabilities = random.integers(0, class_count, 600), random.random((600, class_count))
     tested = random.random(600) < 0.8
     model, examples = SimpleNamespace(classes=range(class_count)), None
-    results = Results(model, examples, truth, probabilities, tested, np.arange(600), MIDDLING)
+    results = Results(
+        model, examples, truth, probabilities, probabilities.argmax(axis=1), tested, np.arange(600), MIDDLING
+    )
     expected = confusion_matrix(truth[tested], probabilities[tested].argmax(axis=1))
     shown, counts = results.matrix.labels, np.array(results.matrix.counts)
     assert len(shown) == min(class_count, 20)

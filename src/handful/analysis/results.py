@@ -1,11 +1,13 @@
 """What a report is about: a model's answers for images that it did not learn from, class by class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from handful.features.detail.views import Look
 from handful.features.registry import SKETCH
 from handful.heads.labels import Labels
 from handful.model import Model
@@ -43,6 +45,7 @@ class Results:
     tested: np.ndarray  # whether the image's answer is part of `error`
     groups: np.ndarray
     error: ErrorEstimate
+    look: Callable[[int], Look] | None = None  # at a training image's detail
 
     @classmethod
     def of_training(cls, training: Training) -> "Results":
@@ -56,6 +59,7 @@ class Results:
             training.tested,
             labels.groups,
             model.error,
+            training.look,
         )
 
     @classmethod

@@ -198,6 +198,7 @@ _DECLARED = (
     _detail("close-up texture", "Small parts in the close-up", flaw=1, subject=1),
     _detail("close-up parts", "Larger parts in the close-up", flaw=1, subject=1),
     _detail("close-up variety", "The variety within the close-up", flaw=1, subject=1),
+    _detail("close-up colour", "The colours in the close-up", subject=1),
     JoinedView(
         name="backbone",
         meaning="What a pretrained network sees",

@@ -83,9 +83,7 @@ class Model(msgspec.Struct, frozen=True):
         if self.alarm and self.normal is not None:
             sentences.append(self.alarm.describe(self.classes[self.normal]))
         if self.is_detector:
-            sentences.append(
-                "It saw no defect, so only `handful evaluate` on some can tell how many it catches."
-            )
+            sentences.append("It saw no defect, so it is not known how many it catches: evaluate it on some.")
         return sentences + [outcome.describe() for outcome in (self.catch.outcomes if self.catch else ())]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

@@ -22,6 +22,12 @@ class Recipe(msgspec.Struct, frozen=True):
     catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
 
     def describe(self) -> str:
+        goals = [f"--normal {self.normal}"] * bool(self.normal) + [
+            f"--catch {name}={share:g}" for name, share in self.catch
+        ]
+        return ", ".join([self._method(), *goals])
+
+    def _method(self) -> str:
         if self.features is None:
             return f"fusion at {self.effort} effort{'' if self.pretrained else ', no pretrained backbone'}"
         if self.encoder is None:

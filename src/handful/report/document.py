@@ -112,7 +112,6 @@ def _write(
             model=model,
             results=results,
             verdict=verdict(results.error, len(model.classes), measured=template_name == EVALUATION_PAGE),
-            measured=template_name == EVALUATION_PAGE,
             beats_guessing=beats_guessing(results.error, len(model.classes)),
             pictures=Pictures(results),
             tradeoffs=tradeoffs(results),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from handful.analysis.heat_maps import find_heat
+from handful.analysis.heat_maps import find_heat, focus_heat
 from handful.analysis.results import Results
 from handful.errors import UnreadableImageError
 from handful.features.machine import Machine
@@ -57,7 +57,10 @@ def drawn_heat_maps(results: Results, rows: Sequence[int], machine: Machine) -> 
         with suppress(
             UnreadableImageError
         ):  # it has gone since it was read, which is no reason to lose a page
-            heat = find_heat(model, item, machine, int(results.truth[row]))
+            if results.look:
+                heat = focus_heat(model, results.look(row), tuple(results.examples.extracted.sizes[row]))
+            else:
+                heat = find_heat(model, item, machine, int(results.truth[row]))
             image = whole_image(item, model.preparation, _large_side(model))
             image = enlarged(image, HEAT_MAP_SIDE)
             glowing = overlay(image, heat.at(*image.shape[:2]))

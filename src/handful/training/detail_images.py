@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from handful.errors import UnreadableImageError
-from handful.features.detail.patches import CloseUp, Patches, PatchReader, frame_of, least_side
+from handful.features.detail.patches import CloseUp, Lens, Patches, PatchReader, frame_of, least_side
 from handful.features.detail.views import LookCloser
 from handful.images import Item
 from handful.images.preparation import Preparation
@@ -25,7 +25,7 @@ class DetailImages:
     count: int  # patches in each image
     numbers: np.ndarray  # each row's place in `_stored`
     _stored: Spill = field(default_factory=Spill)
-    _close_ups: dict[tuple[int, int, float], CloseUp] = field(default_factory=dict)
+    _close_ups: dict[tuple[int, int, Lens], CloseUp] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,10 +57,10 @@ class DetailImages:
     def closer(self, row: int) -> LookCloser:
         """Most folds find the same spot, so its close-up is made once."""
 
-        def close_up(patches: Patches, centre: int, span: float) -> CloseUp:
-            key = self.numbers[row], centre, span
+        def close_up(patches: Patches, centre: int, lens: Lens) -> CloseUp:
+            key = self.numbers[row], centre, lens
             if key not in self._close_ups:
-                self._close_ups[key] = self.reader.close_up(patches, centre, span)
+                self._close_ups[key] = self.reader.close_up(patches, centre, lens)
             return self._close_ups[key]
 
         return close_up

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handful.features.detail.focus import Matches
-from handful.features.detail.views import Detail, FlawLook, SubjectLook
+from handful.features.detail.views import Detail, FlawLook, Look, SubjectLook
 from handful.features.extractor import Features
 from handful.features.registry import Focus, detail_views
 from handful.heads.families import Member
@@ -38,6 +38,7 @@ class DetailPlan:
 class LearnedDetail(NamedTuple):
     detail: Detail
     features: Features  # of the training images, each without its own group in the bank
+    look: Callable[[int], Look]  # at a training image, in the same way
 
 
 def fit_detail(
@@ -48,10 +49,8 @@ def fit_detail(
         rows = np.flatnonzero(labels.classes == examples.class_names.index(plan.normal))
         learned, by_fold = flaw_views(plan, NormalBank.of(plan.images, rows, labels.groups), labels.fold_rows)
     else:
-        (whole,) = _views(
-            plan.images, lambda row: [SubjectLook(plan.images[row], plan.images.closer(row)).views()]
-        )
-        learned, by_fold = LearnedDetail(Detail(plan.images.count), whole), [whole] * len(labels.fold_rows)
+        learned = _subject_views(plan.images)
+        by_fold = [learned.features] * len(labels.fold_rows)
     views = [view for view in detail_views(focus) if view.weights[focus]]
     total = sum(view.weights[focus] for view in views)
     mix, kernels = (
@@ -71,22 +70,31 @@ def flaw_views(
     images, absences = plan.images, [NO_ROWS, *folds]
     levels = bank.levels(images, absences)
 
-    def views_of(row: int) -> list[Features]:
+    def looks(row: int) -> list[Look]:
         patches = images[row]
         matches = Matches.of(patches.deep, bank.parts)
         return [
-            FlawLook(patches, images.closer(row), matches, bank.allowed(row, absent), level).views()
+            FlawLook(patches, images.closer(row), matches, bank.allowed(row, absent), level)
             for absent, level in zip(absences, levels, strict=True)
         ]
 
-    whole, *by_fold = _views(images, views_of)
-    return LearnedDetail(bank.kept(images.count, levels[0], plan.normal), whole), by_fold
+    whole, *by_fold = _views(images, looks)
+    return LearnedDetail(
+        bank.kept(images.count, levels[0], plan.normal), whole, lambda row: looks(row)[0]
+    ), by_fold
 
 
-def _views(images: DetailImages, views_of: Callable[[int], list[Features]]) -> list[Features]:
+def _subject_views(images: DetailImages) -> LearnedDetail:
+    def look(row: int) -> Look:
+        return SubjectLook(images[row], images.closer(row))
+
+    return LearnedDetail(Detail(images.count), _views(images, lambda row: [look(row)])[0], look)
+
+
+def _views(images: DetailImages, looks: Callable[[int], list[Look]]) -> list[Features]:
     def within_share(row: int) -> list[Features]:
         claim(50_000_000 + 8000 * images.count)
-        return views_of(row)
+        return [look.views() for look in looks(row)]
 
     each = map_in_threads(
         lambda row: within_budget(partial(within_share, row), "an image's detail"), range(len(images))

@@ -24,7 +24,11 @@ PILOT_IMAGES = 60
 LEAST_ENLARGEMENT = 1.25  # of an image's side over the backbone's; a smaller one has been seen in full
 ALIKE_COSINE = 0.55  # between the class tokens of different classes: mostly one scene, as on a line
 SOLVED_ERROR = 0.005
-CLEAR_ASYMMETRY = 0.25
+CLEAR_BACKING = 0.22  # for a normal class
+# What the trial must gain, in standard errors. The likelier detail is to matter, the less proof it takes.
+CLEAR_GAIN = -1.0
+ALIKE_GAIN = 1.0
+DOUBTFUL_GAIN = 2.0
 
 
 @single_threaded_libraries()
@@ -74,15 +78,19 @@ def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) 
     if plain.error.estimate is None or _expected_error(plain) < SOLVED_ERROR:
         return None
     images.read(examples.items, pilot.preparation)
-    normal, asymmetry = find_normal_class(images, plain.labels, examples.class_names) if alike else (None, 0)
-    for focus in dict.fromkeys([normal, None]):
-        plan = DetailPlan(images, focus)
-        closer = cross_validate(replace(pilot, detail=plan), groups, device)
-        if _gain(plain, closer) > (
-            -1 if focus and asymmetry > CLEAR_ASYMMETRY else 0 if focus else 1 if alike else 2
-        ):
-            return plan
-    return None
+
+    def gain(normal: str | None) -> float:
+        return _gain(plain, cross_validate(replace(pilot, detail=DetailPlan(images, normal)), groups, device))
+
+    surplus: dict[str | None, float] = {}
+    if alike and (found := find_normal_class(images, plain.labels, examples.class_names)):
+        normal, backing = found
+        surplus[normal] = gain(normal) - (CLEAR_GAIN if backing > CLEAR_BACKING else DOUBTFUL_GAIN)
+        if backing > CLEAR_BACKING and surplus[normal] > 0:
+            return DetailPlan(images, normal)
+    surplus[None] = gain(None) - (ALIKE_GAIN if alike else DOUBTFUL_GAIN)
+    best = max(surplus, key=surplus.__getitem__)
+    return DetailPlan(images, best) if surplus[best] > 0 else None
 
 
 def _are_alike(tokens: np.ndarray, classes: np.ndarray) -> bool:

@@ -81,4 +81,5 @@ def fit_detector(data: TrainingData) -> Training:
         np.zeros(count, bool),
         [*data.notes, *extractor.describe(), *data.pool.notes],
         [*examples.unreadable, *data.pool.unreadable],
+        learned.look,
     )

@@ -1,11 +1,13 @@
 """From features in memory to a model and its held-out answers. No file is touched."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from handful.datasets import Origin
+from handful.features.detail.views import Look
 from handful.features.registry import ANOMALY, DetailView, look_up
 from handful.heads.labels import Labels
 from handful.model import Model
@@ -36,6 +38,9 @@ class Training:
     tested: np.ndarray  # (n,) whether an image's answer is part of the stated error
     notes: list[str]  # what was decided on the user's behalf
     unreadable: list[tuple[str, str]]  # the name and the cause of each image left out, labelled or not
+    look: Callable[[int], Look] | None = (
+        None  # at a row's detail, without the image's own patches in the bank
+    )
 
 
 @single_threaded_libraries()
@@ -60,6 +65,7 @@ def fit(data: TrainingData, device: str = "cpu") -> Training:
             *found.notes,
         ],
         [*examples.unreadable, *data.pool.unreadable],
+        found.detail.look if found.detail else None,
     )
 
 

@@ -45,8 +45,9 @@ class NormalBank:
         """Without each set of rows: the score that few patches of a left-out normal image pass."""
 
         def scores(row: int) -> list[np.ndarray]:
-            matches = Matches.of(images[row].deep, self.parts)
-            return [flaw_scores(matches.distances(self.allowed(row, absent))) for absent in absences]
+            patches = images[row]
+            matches = Matches.of(patches.deep, self.parts)
+            return [flaw_scores(matches.distances(self.allowed(row, absent)), patches) for absent in absences]
 
         found = list(map_in_threads(scores, self.rows))
         return [

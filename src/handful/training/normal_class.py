@@ -27,24 +27,26 @@ HINTS = {
 }
 HINT_WORTH = 0.08
 BANK_IMAGES = 5  # of each class
-LEAST_ASYMMETRY = 0.12
+LEAST_BACKING = 0.12
 
 
-def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]) -> tuple[str | None, float]:
+def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]) -> tuple[str, float] | None:
     """A normal class's patches are all found in the other classes, while each of those has some of its own.
 
-    Also gives that asymmetry: by how much, in log anomaly, the others lie further from it than it from them.
+    Also gives its backing: how much further, in log anomaly, the others lie from it than it does from them.
     """
     classes = np.flatnonzero(labels.counts > 1).tolist()
     if len(classes) < 2:
-        return None, 0.0
+        return None
     members = [np.flatnonzero(labels.classes == each) for each in classes]
     banks = [NormalBank.of(images, rows, labels.groups, BANK_IMAGES) for rows in members]
 
     def anomalies(row: int) -> list[float]:
-        tokens = images[row].deep
-        distances = (Matches.of(tokens, bank.parts).distances(bank.allowed(row, NO_ROWS)) for bank in banks)
-        return [anomaly_of(flaw_scores(each)) for each in distances]
+        patches = images[row]
+        distances = (
+            Matches.of(patches.deep, bank.parts).distances(bank.allowed(row, NO_ROWS)) for bank in banks
+        )
+        return [anomaly_of(flaw_scores(each, patches)) for each in distances]
 
     scores = np.log(list(map_in_threads(anomalies, range(len(images)))))
     between = np.array([scores[rows].mean(axis=0) for rows in members])  # an image's class, then the bank's
@@ -52,4 +54,4 @@ def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]
     backing = asymmetry + HINT_WORTH * np.array([bare(names[each]) in HINTS for each in classes])
     # A class with small defects is found in the others too, but its own images differ more.
     best = int((backing - between.diagonal() / 2).argmax())
-    return (names[classes[best]] if backing[best] > LEAST_ASYMMETRY else None), float(asymmetry[best])
+    return (names[classes[best]], float(backing[best])) if backing[best] > LEAST_BACKING else None

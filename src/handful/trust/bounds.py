@@ -15,7 +15,7 @@ def least_cases(share: float) -> int:
 
 
 def prediction_bound(values: np.ndarray, groups: np.ndarray, share: float) -> float:
-    """The conformal bound (Vovk et al., 2005), which holds on average whatever the distribution.
+    """The conformal bound (Vovk et al., 2005), between ranks. It holds on average, for any distribution.
 
     With too few groups for it, the highest value or the bound of a normal distribution, if that is higher.
     """
@@ -24,7 +24,7 @@ def prediction_bound(values: np.ndarray, groups: np.ndarray, share: float) -> fl
     count = len(np.unique(groups))
     if count >= least_cases(share):
         above = round((1 - share) * (count + 1) - 1, 6) * len(values) / count
-        return float(np.sort(values)[-1 - int(above)])
+        return float(np.interp(above, range(len(values)), np.sort(values)[::-1]))
     if len(values) < 2:
         return float(values.max())
     count = max(count, 3)

@@ -82,16 +82,19 @@ class Catch(msgspec.Struct, frozen=True):
 
 class Decided(NamedTuple):
     offsets: np.ndarray  # in logits
-    answers: np.ndarray  # (n,), each under offsets that its own fold had no part in
+    answers: np.ndarray  # (n,), each under offsets that it had no part in
 
 
 def decide(goals: Sequence[Goal], held_out: np.ndarray, labels: Labels, usable: np.ndarray) -> Decided:
     """The `usable` images set the offsets."""
-    answers = held_out.argmax(axis=1)
-    for rows in labels.fold_rows if goals else ():
-        others = usable & (labels.folds != labels.folds[rows[0]])
-        answers[rows] = (held_out[rows] + _offsets(goals, held_out, labels, others)).argmax(axis=1)
-    return Decided(_offsets(goals, held_out, labels, usable), answers)
+    offsets = _offsets(goals, held_out, labels, usable)
+    answers = (held_out + offsets).argmax(axis=1)
+    targeted = np.isin(labels.classes, [place for goal in goals for place in goal.target.classes])
+    for fold in np.unique(labels.folds[targeted]):
+        rows = targeted & (labels.folds == fold)
+        others = _offsets(goals, held_out, labels, usable & ~rows)
+        answers[rows] = (held_out[rows] + others).argmax(axis=1)
+    return Decided(offsets, answers)
 
 
 def _offsets(goals: Sequence[Goal], logits: np.ndarray, labels: Labels, usable: np.ndarray) -> np.ndarray:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from handful.features.detail.patches import Patches
+from handful.features.detail.patches import Patches, rarity
 from handful.runtime.threads import map_in_threads
 
 BLOCK_PATCHES = 400
 SCORED_PATCHES = 4
-COMPARED_PATCHES = 256
+RARITY_POWER = 0.25
+RIM_WEIGHT = 0.9  # patches at the frame's edge lack context, and vary more
 COMMON_SHARE = 0.2  # what fills this much of an image is its background
 
 
@@ -54,9 +55,13 @@ class Matches(NamedTuple):
         return np.asarray(self.bank[parts, self.places[patches, parts]])
 
 
-def flaw_scores(distances: np.ndarray) -> np.ndarray:
-    """A part of another batch is a little far everywhere, so half of the median distance is forgiven."""
-    return np.asarray(np.maximum(distances - np.median(distances) / 2, 1e-4))
+def flaw_scores(distances: np.ndarray, patches: Patches) -> np.ndarray:
+    """A flaw is far from normal patches, and mostly rare within its own image too."""
+    scores = (distances ** (1 - RARITY_POWER) * patches.deep_rarity**RARITY_POWER).reshape(patches.shape)
+    scores[[0, -1]] *= RIM_WEIGHT
+    scores[1:-1, [0, -1]] *= RIM_WEIGHT
+    # A part of another batch is a little far everywhere, so half of the median is forgiven.
+    return np.asarray(np.maximum(scores - np.median(scores) / 2, 1e-4)).ravel()
 
 
 def anomaly_of(scores: np.ndarray) -> float:
@@ -66,9 +71,7 @@ def anomaly_of(scores: np.ndarray) -> float:
 
 def subject_scores(patches: Patches) -> np.ndarray:
     """How far each patch lies from even the nearest fifth of its own image."""
-    others = patches.middle[np.random.default_rng(0).permutation(len(patches.middle))[:COMPARED_PATCHES]]
-    rank = -max(1, int(COMMON_SHARE * len(others)))
-    distances = 1 - np.partition(patches.middle @ others.T, rank, axis=1)[:, rank]
+    distances = rarity(patches.middle, COMMON_SHARE)
     return np.asarray(distances - np.median(distances))
 
 

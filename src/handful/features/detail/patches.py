@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise, product
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from handful.features.backbone.embedding import pass_bytes
@@ -13,20 +14,21 @@ from handful.features.backbone.runner import Runner, cache_key, runner_for
 from handful.features.backbone.weights import Backbone
 from handful.features.cache import digest_of
 from handful.features.machine import Machine
-from handful.features.pixels import colour_triples, merged_bands
+from handful.features.pixels import band_levels, colour_triples, merged_bands
 from handful.images import Picture
 from handful.images.geometry import resize
 from handful.images.preparation import Preparation
 from handful.runtime.devices import resolve_device
 from handful.runtime.memory import claim
 
-PASS_PATCHES = 28 * 28
+PASS_PATCHES = 30 * 30
 MOST_PASSES = 12
-PIXELS_PER_PATCH = 38  # along its side; a frame that would shrink further is cut into tiles
+PIXELS_PER_PATCH = 36  # along its side; a frame that would shrink further is cut into tiles
 OVERLAP = 2  # patches of context beyond a tile's edge
 FRAME_PIXELS_PER_PATCH = 24  # what a close-up can use
-CLOSE_UP_PATCHES = 8
 LEAST_ROWS = 4
+COMPARED_PATCHES = 256
+EVEN_LEVEL = 120
 
 
 def patch_count(typical_pixels: float) -> int:
@@ -47,7 +49,15 @@ def frame_of(picture: Picture, preparation: Preparation, count: int) -> np.ndarr
     scale = least_side(count) / math.sqrt(image[..., 0].size)
     if scale < 1:
         image = resize(image, *(max(1, round(length * scale)) for length in image.shape[:2]))
-    return np.ascontiguousarray(colour_triples(merged_bands(image, 3))[0])
+    return np.ascontiguousarray(colour_triples(_evenly_exposed(merged_bands(image, 3)))[0])
+
+
+def _evenly_exposed(image: np.ndarray) -> np.ndarray:
+    """Brought toward a middle grey, as far as that burns nothing out."""
+    sample = image[::2, ::2]
+    most = max(1.0, 250 / max(float(sample.max()), 50))
+    gain = np.clip(EVEN_LEVEL / max(float(sample.mean()), 1), 0.7, most)
+    return cv2.convertScaleAbs(image, alpha=gain).reshape(image.shape)
 
 
 def grid_shape(frame: np.ndarray, count: int) -> tuple[int, int]:
@@ -61,11 +71,24 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6)))
 
 
+def rarity(tokens: np.ndarray, share: float) -> np.ndarray:
+    """Each patch's cosine distance to the farthest of the nearest `share` of its own image."""
+    others = tokens[np.random.default_rng(0).permutation(len(tokens))[:COMPARED_PATCHES]]
+    rank = -max(2, int(share * len(others)))
+    return np.asarray(np.maximum(1 - np.partition(tokens @ others.T, rank, axis=1)[:, rank], 1e-4))
+
+
+class Lens(NamedTuple):
+    span: float  # the side of a close-up, in the image's patches
+    patches: int  # and in its own
+
+
 class CloseUp(NamedTuple):
     token: np.ndarray
     middle_mean: np.ndarray
     deep_mean: np.ndarray
     deep_deviation: np.ndarray
+    levels: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -89,6 +112,10 @@ class Patches:
         tokens = self.deep_grid.reshape(-1, self.deep_grid.shape[2]).astype(np.float32)
         return unit(tokens - tokens.mean(axis=0) / 2)
 
+    @cached_property
+    def deep_rarity(self) -> np.ndarray:
+        return rarity(self.deep, 0.1)
+
 
 @dataclass(frozen=True)
 class PatchReader:
@@ -107,18 +134,22 @@ class PatchReader:
                 cache.put(key, grids)
         return Patches(frame, grids["middle"], grids["deep"])
 
-    def close_up(self, patches: Patches, centre: int, span: float) -> CloseUp:
-        """A square of `span` patches about the patch `centre`, enlarged."""
+    def close_up(self, patches: Patches, centre: int, lens: Lens) -> CloseUp:
+        """A square about the patch `centre`, enlarged."""
         frame = patches.frame
         steps = np.divide(frame.shape[:2], patches.shape)
-        side = int(np.clip(span * steps.mean(), 1, min(frame.shape[:2])))
+        side = int(np.clip(lens.span * steps.mean(), 1, min(frame.shape[:2])))
         middle = (np.array(np.unravel_index(centre, patches.shape)) + 0.5) * steps
         top, left = np.clip(middle - side / 2, 0, np.subtract(frame.shape[:2], side)).astype(int)
-        size = CLOSE_UP_PATCHES * self._side
-        seen = self._run(resize(frame[top : top + side, left : left + side], size, size)[None])
+        part = resize(frame[top : top + side, left : left + side], *[lens.patches * self._side] * 2)
+        seen, inset = self._run(part[None]), len(part) // 6
         over = 0, 1, 2
         return CloseUp(
-            seen["token"][0], seen["middle"].mean(over), seen["deep"].mean(over), seen["deep"].std(over)
+            seen["token"][0],
+            seen["middle"].mean(over),
+            seen["deep"].mean(over),
+            seen["deep"].std(over),
+            band_levels(part[inset:-inset, inset:-inset]),
         )
 
     def _tiled(self, frame: np.ndarray, rows: int, columns: int) -> dict[str, np.ndarray]:

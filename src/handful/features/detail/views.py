@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from handful.features.detail.focus import Matches, anomaly_of, flaw_scores, smoothed, subject_scores
-from handful.features.detail.patches import CloseUp, Patches
+from handful.features.detail.patches import CloseUp, Lens, Patches
 from handful.features.registry import Focus, detail_views
 
-LookCloser = Callable[[Patches, int, float], CloseUp]
+LookCloser = Callable[[Patches, int, Lens], CloseUp]
 POOLED_PATCHES = 400  # the most abnormal ones; the others have no weight to speak of
 
 
@@ -22,7 +22,7 @@ class Look(ABC):
     """One image's patches, and where among them the focus lies. Each view is a method."""
 
     focus: ClassVar[Focus]
-    span: ClassVar[float]  # the close-up's side, in patches
+    lens: ClassVar[Lens]
     patches: Patches
     look_closer: LookCloser
 
@@ -39,7 +39,7 @@ class Look(ABC):
 
     @cached_property
     def _closer(self) -> CloseUp:
-        return self.look_closer(self.patches, int(self.map.argmax()), self.span)
+        return self.look_closer(self.patches, int(self.map.argmax()), self.lens)
 
     def close_up(self) -> np.ndarray:
         return self._closer.token
@@ -53,11 +53,14 @@ class Look(ABC):
     def close_up_variety(self) -> np.ndarray:
         return self._closer.deep_deviation
 
+    def close_up_colour(self) -> np.ndarray:
+        return self._closer.levels
+
 
 @dataclass(frozen=True)
 class SubjectLook(Look):
     focus = "subject"
-    span = 8
+    lens = Lens(8, 12)
 
     @cached_property
     def _scores(self) -> np.ndarray:
@@ -82,7 +85,7 @@ class SubjectLook(Look):
 @dataclass(frozen=True)
 class FlawLook(Look):
     focus = "flaw"
-    span = 4.5
+    lens = Lens(4.75, 8)
     matches: Matches
     allowed: np.ndarray  # the parts of the bank that it is compared with
     level: float  # the 99th percentile of normal patches' scores
@@ -93,7 +96,7 @@ class FlawLook(Look):
 
     @cached_property
     def _scores(self) -> np.ndarray:
-        return flaw_scores(self._distances)
+        return flaw_scores(self._distances, self.patches)
 
     @property
     def map(self) -> np.ndarray:
