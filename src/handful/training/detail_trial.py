@@ -24,10 +24,11 @@ PILOT_IMAGES = 60
 LEAST_ENLARGEMENT = 1.25  # of an image's side over the backbone's; a smaller one has been seen in full
 ALIKE_COSINE = 0.55  # between the class tokens of different classes: mostly one scene, as on a line
 SOLVED_ERROR = 0.005
-CLEAR_BACKING = 0.22  # for a normal class
+CLEAR_ASYMMETRY = 0.45  # a class of blank pages has less, though it too is found in all others
+HINTED_ASYMMETRY = 0.2
 # What the trial must gain, in standard errors. The likelier detail is to matter, the less proof it takes.
 CLEAR_GAIN = -1.0
-ALIKE_GAIN = 1.0
+LIKELY_GAIN = 0.75
 DOUBTFUL_GAIN = 2.0
 
 
@@ -82,15 +83,11 @@ def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) 
     def gain(normal: str | None) -> float:
         return _gain(plain, cross_validate(replace(pilot, detail=DetailPlan(images, normal)), groups, device))
 
-    surplus: dict[str | None, float] = {}
     if alike and (found := find_normal_class(images, plain.labels, examples.class_names)):
-        normal, backing = found
-        surplus[normal] = gain(normal) - (CLEAR_GAIN if backing > CLEAR_BACKING else DOUBTFUL_GAIN)
-        if backing > CLEAR_BACKING and surplus[normal] > 0:
-            return DetailPlan(images, normal)
-    surplus[None] = gain(None) - (ALIKE_GAIN if alike else DOUBTFUL_GAIN)
-    best = max(surplus, key=surplus.__getitem__)
-    return DetailPlan(images, best) if surplus[best] > 0 else None
+        clear = found.asymmetry > (HINTED_ASYMMETRY if found.hinted else CLEAR_ASYMMETRY)
+        if gain(found.name) > (CLEAR_GAIN if clear else LIKELY_GAIN):
+            return DetailPlan(images, found.name)
+    return DetailPlan(images, None) if gain(None) > (LIKELY_GAIN if alike else DOUBTFUL_GAIN) else None
 
 
 def _are_alike(tokens: np.ndarray, classes: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Finds the class, if any, whose images are the others' without their defects."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,14 +28,17 @@ HINTS = {
 }
 HINT_WORTH = 0.08
 BANK_IMAGES = 5  # of each class
-LEAST_BACKING = 0.12
+LEAST_BACKING = 0.18
 
 
-def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]) -> tuple[str, float] | None:
-    """A normal class's patches are all found in the other classes, while each of those has some of its own.
+class NormalClass(NamedTuple):
+    name: str
+    asymmetry: float  # how much further, in log anomaly, the other classes lie from it than it does from them
+    hinted: bool  # by its name
 
-    Also gives its backing: how much further, in log anomaly, the others lie from it than it does from them.
-    """
+
+def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]) -> NormalClass | None:
+    """Its patches are all found in the other classes, while each of those has some of its own."""
     classes = np.flatnonzero(labels.counts > 1).tolist()
     if len(classes) < 2:
         return None
@@ -51,7 +55,9 @@ def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]
     scores = np.log(list(map_in_threads(anomalies, range(len(images)))))
     between = np.array([scores[rows].mean(axis=0) for rows in members])  # an image's class, then the bank's
     asymmetry = (between - between.T).sum(axis=0) / (len(classes) - 1)
-    backing = asymmetry + HINT_WORTH * np.array([bare(names[each]) in HINTS for each in classes])
+    hinted = [bare(names[each]) in HINTS for each in classes]
+    backing = asymmetry + HINT_WORTH * np.array(hinted)
     # A class with small defects is found in the others too, but its own images differ more.
     best = int((backing - between.diagonal() / 2).argmax())
-    return (names[classes[best]], float(backing[best])) if backing[best] > LEAST_BACKING else None
+    found = NormalClass(names[classes[best]], float(asymmetry[best]), hinted[best])
+    return found if backing[best] > LEAST_BACKING else None
