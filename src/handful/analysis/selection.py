@@ -32,23 +32,43 @@ def choose(
     seed: int = 0,
     covered: Sequence[int] = (),
 ) -> list[Choice]:
-    """Pick `count` of the rows `candidates`. Every fourth is random, so any first few hold their share.
-
-    Each other one is the row j with the largest doubt_j * sum_i doubt_i * max(K_ij - cover_i, 0), where
-    cover_i is the similarity of i to the nearest row that is picked or `covered`: greedy facility location.
-    """
+    """Pick `count` of the rows `candidates`. Every fourth is random, so any first few hold their share."""
     places = np.arange(min(count, len(candidates)))
     is_random = places % RANDOM_EVERY == RANDOM_EVERY // 2
-    drawn = np.random.default_rng(seed).permutation(len(candidates))[: is_random.sum()].tolist()
-    among, weights = kernel[np.ix_(candidates, candidates)], doubt[candidates].astype(np.float32)
-    cover = kernel[:, [*covered, *candidates[drawn]]][candidates].max(axis=1, initial=0)
-    picked: list[int] = []
-    for _ in range(len(places) - len(drawn)):
-        gains = weights * (np.maximum(among - cover, 0) @ weights)
-        gains[drawn + picked] = -1
-        picked.append(int(gains.argmax()))
-        cover = np.maximum(cover, among[picked[-1]])
-
+    drawn = candidates[np.random.default_rng(seed).permutation(len(candidates))[: is_random.sum()]].tolist()
     rows = np.empty(len(places), int)
-    rows[is_random], rows[~is_random] = candidates[drawn], candidates[picked]
+    rows[is_random] = drawn
+    rows[~is_random] = most_telling(kernel, doubt, candidates, len(places) - len(drawn), [*covered, *drawn])
     return list(map(Choice, rows.tolist(), is_random.tolist()))
+
+
+def most_telling(
+    kernel: np.ndarray, doubt: np.ndarray, candidates: np.ndarray, count: int, covered: Sequence[int]
+) -> list[int]:
+    """`count` of the rows `candidates`, and none that is `covered`, by greedy facility location.
+
+    Each is the row j with the largest doubt_j * sum_i doubt_i * max(K_ij - cover_i, 0), where cover_i is the
+    similarity of i to the nearest row that is picked or `covered`.
+    """
+    among, weights = kernel[np.ix_(candidates, candidates)], doubt[candidates].astype(np.float32)
+    cover = kernel[:, list(covered)][candidates].max(axis=1, initial=0)
+    taken = np.isin(candidates, covered)
+    picked: list[int] = []
+    for _ in range(min(count, np.count_nonzero(~taken))):
+        best = np.where(taken, -1, weights * (np.maximum(among - cover, 0) @ weights)).argmax()
+        picked.append(int(candidates[best]))
+        taken[best], cover = True, np.maximum(cover, among[best])
+    return picked
+
+
+def most_remote(kernel: np.ndarray, candidates: np.ndarray, count: int, covered: Sequence[int]) -> list[int]:
+    """Each is least like all that are picked or `covered` (Gonzalez, 1985), as a rare class tends to be."""
+    candidates = np.setdiff1d(candidates, covered)
+    cover = kernel[:, list(covered)][candidates].max(axis=1, initial=0)
+    picked: list[int] = []
+    for _ in range(min(count, len(candidates))):
+        best = cover.argmin()
+        picked.append(int(candidates[best]))
+        cover = np.maximum(cover, kernel[picked[-1], candidates])
+        cover[best] = np.inf
+    return picked

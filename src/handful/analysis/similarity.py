@@ -49,12 +49,16 @@ class Similarity:
 
 def similarity_without_labels(features: Features, extractor: Extractor) -> np.ndarray:
     """An (n, n) kernel in which each kind of view counts equally."""
+    return _mean_gram(weights_without_labels(extractor), features, {})
+
+
+def weights_without_labels(extractor: Extractor) -> dict[str, float]:
     shapes = [view.name for view in VIEWS.values() if isinstance(view, DerivedView) and view.source is SKETCH]
     if extractor.backbones:
         kinds = [[TOKEN.key()], [view.key() for view in (SHALLOW_MEAN, MIDDLE_MEAN, DEEP_MEAN)], shapes]
     else:
         kinds = [[key for family in extractor.families() for key in family if key not in shapes], shapes]
-    return _mean_gram({key: 1 / len(kind) for kind in kinds for key in kind}, features, {})
+    return {key: 1 / len(kind) for kind in kinds for key in kind}
 
 
 def _mean_gram(weights: Mapping[str, float], features: Features, kernels: Mapping[str, Kernel]) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handful import __version__
-from handful.cli import check, demo, evaluate, features, fit, info, predict, study, suggest
+from handful.cli import check, demo, evaluate, features, fit, info, label, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 from handful.runtime import memory, progress
@@ -40,6 +40,7 @@ def _options(
 
 for command in (
     demo.demo,
+    label.label,
     fit.fit,
     predict.predict,
     evaluate.evaluate,
