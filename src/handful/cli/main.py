@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handful import __version__
-from handful.cli import check, demo, evaluate, features, fit, info, label, predict, study, suggest
+from handful.cli import check, count, demo, evaluate, features, fit, info, label, predict, study, suggest
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 from handful.runtime import memory, progress
@@ -43,6 +43,7 @@ for command in (
     label.label,
     fit.fit,
     predict.predict,
+    count.count,
     evaluate.evaluate,
     features.features,
     check.check,
