@@ -26,7 +26,7 @@ def side_by_side(gram: np.ndarray) -> np.ndarray:
 
 
 def likeness(gram: np.ndarray, wanted: Sequence[int], unwanted: Sequence[int]) -> np.ndarray:
-    """(n,) Kernel ridge regression onto the `wanted` rows, so what the `unwanted` share with them counts less."""
+    """(n,) Kernel ridge regression onto the `wanted`, so what the `unwanted` have too counts less."""
     known = [*wanted, *unwanted]
     targets = np.arange(len(known)) < len(wanted)
     dual_coef = np.linalg.solve(gram[np.ix_(known, known)] + RIDGE * np.eye(len(known)), targets)
@@ -49,7 +49,9 @@ class Projection:
         for key, weight in weights_without_labels(extractor).items():
             values = view_values(key, features)
             kernels[key] = Kernel.learn(values, *look_up(key)[1].kernel)
-            matrices[key] = weight**0.5 * random.standard_normal((values.shape[1], COMPACT_VALUES), np.float32)
+            matrices[key] = weight**0.5 * random.standard_normal(
+                (values.shape[1], COMPACT_VALUES), np.float32
+            )
         return cls(kernels, matrices)
 
     def __call__(self, features: Features) -> np.ndarray:

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from handful.app.book import Book, ConflictError
 from handful.app.journal import JUNK, NO_LABEL, SKIPPED, Action, Answer
 from handful.datasets import Origin
-from handful.datasets.columns import ColumnNames
+from handful.datasets.columns import labels_in, restored
 from handful.datasets.names import tidy
+from handful.datasets.table import Table
 from handful.errors import InputError
-from handful.runtime.text import counted
 
 LONGEST_NAME = 200
 Row = Annotated[int, msgspec.Meta(ge=0)]
@@ -90,13 +90,19 @@ def remove_class(book: Book, change: ClassChange) -> int:
 def _answer(label: int, how: str, earlier: Answer | None) -> Answer | None:
     if label == NO_LABEL:
         return None
-    if earlier and earlier.origin in (Origin.RANDOM, None) and how == "blind":
-        return replace(earlier, label=label)  # a test image stays one when its label is put right
-    return Answer(label, Origin.GUESS if how == "guess" else Origin.CHOSEN, blind=how == "blind")
+    origin: Origin | None = Origin.GUESS if how == "guess" else Origin.CHOSEN
+    # A test image stays one when its label is put right. Only a user's own labels are ever beside a guess.
+    if earlier and (earlier.origin, how) in (
+        (Origin.RANDOM, "blind"),
+        (None, "blind"),
+        (None, "beside a guess"),
+    ):
+        origin = earlier.origin
+    return Answer(label, origin, blind=how == "blind", checked=bool(earlier and earlier.label >= 0))
 
 
 def _described(answers: dict[int, Answer | None], names: dict[int, str]) -> str:
-    images = counted(len(answers), "image")
+    images = f"{len(answers):,} image{'s' * (len(answers) > 1)}"
     label, *others = {answer.label if answer else NO_LABEL for answer in answers.values()}
     if others:
         return f"Confirmed {images}"
@@ -121,6 +127,14 @@ def _checked(text: str) -> str:
     name = tidy("".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text))
     if not 0 < len(name) <= LONGEST_NAME:
         raise InputError(f"A class needs a name of 1 to {LONGEST_NAME} characters.")
-    if not survives_a_table(name):
+    if not _survives_a_table(name):
         raise InputError(f"In a table, “{name}” would not be read as one class. Choose another name.")
     return name
+
+
+def _survives_a_table(name: str) -> bool:
+    """Words such as NaN and #N/A, and lists, mean something else in a cell."""
+    try:
+        return labels_in(restored(Table(["label"], [2], [[name]])), [0], [0]) == [name]
+    except InputError:
+        return False

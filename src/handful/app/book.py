@@ -1,8 +1,8 @@
 """The classes and answers as they stand. Every change is in the journal before it is here."""
 
+import dataclasses
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ class ConflictError(InputError):
     """An action rests on something that has changed since the page showed it."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Snapshot:
     revision: int
     classes: dict[int, str]  # by number, which is never used again for another class
@@ -29,9 +29,6 @@ class Snapshot:
     cells: dict[int, Cells]
     labels: np.ndarray  # (pool,)
     blind: np.ndarray  # (pool,) whether an image has an answer that no guess led to
-
-    def rows_of(self, label: int) -> np.ndarray:
-        return np.flatnonzero(self.labels == label)
 
 
 class Book:
@@ -57,18 +54,25 @@ class Book:
         self.now = self._after(empty, revision, Action(answers={**self._answers}, cells=self._cells))
 
     @property
-    def elsewhere(self) -> list[str]:
-        """The places of answered images that are not in the pool. Their answers stay in the journal."""
-        return [key.split(" ", 1)[1] for key in self._answers if key not in self._row_of]
+    def elsewhere(self) -> dict[str, tuple[Answer, Cells]]:
+        """By key, the answers for images that are not in the pool. They stay in the journal."""
+        with self.lock:
+            absent = (key for key in self._answers if key not in self._row_of)
+            return {key: (self._answers[key], self._cells.get(key, Cells())) for key in absent}
 
     @property
     def undoable(self) -> list[tuple[int, str]]:
         with self.lock:
             return [each for each in self._undoable.items() if each[0] in self._history]
 
+    def summary(self, number: int) -> tuple[str, list[int]]:
+        """A recent action's text, and the rows that it changed."""
+        action = self._history[number][0]
+        return action.text, [self._row_of[key] for key in action.answers if key in self._row_of]
+
     def key(self, row: int) -> str:
         if row not in self._key_of:
-            self._row_of[self._key_of.setdefault(row, key_for(self.pool, row))] = row
+            self._row_of[self._key_of.setdefault(row, key_for(self.pool.items[row], self.pool))] = row
         return self._key_of[row]
 
     def keyed(self, answers: Mapping[int, Answer | None]) -> dict[str, Answer | None]:
@@ -82,6 +86,11 @@ class Book:
         answered = now.blind.copy()
         answered[list(self.unreadable)] = True
         return answered
+
+    def add_cells(self, cells: Mapping[int, Cells]) -> None:
+        """For this run only: the pool's own tables are read again in each."""
+        with self.lock:
+            self.now = dataclasses.replace(self.now, cells={**self.now.cells, **cells})
 
     def commit(self, action: Action) -> int:
         with self.lock:
@@ -101,9 +110,9 @@ class Book:
             if number not in self._history:
                 raise ConflictError("That can no longer be undone.")
             action, inverse = self._history[number]
-            if any(_label(self._answers.get(key)) != _label(new) for key, new in action.answers.items()) or any(
-                self._classes.get(label) != name for label, name in action.classes
-            ):
+            if any(
+                _label(self._answers.get(key)) != _label(new) for key, new in action.answers.items()
+            ) or any(self._classes.get(label) != name for label, name in action.classes):
                 raise ConflictError("That cannot be undone, since a later action changed the same things.")
             return self.commit(inverse)
 

@@ -28,6 +28,7 @@ class Answer(msgspec.Struct, frozen=True, array_like=True):
     label: int  # a class's number, SKIPPED or JUNK
     origin: Origin | None  # None for a label from a folder or table that does not say
     blind: bool  # no guess was in sight
+    checked: bool = False  # it was given at a second look, so it is not doubted again
 
 
 class Cells(msgspec.Struct, frozen=True, array_like=True):

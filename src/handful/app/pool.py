@@ -19,6 +19,7 @@ from handful.runtime.files import path_from
 
 STAMP_PIECES = 16
 PIECE_BYTES = 4096
+NO_STAMP = "0-"  # of a file that cannot be read
 
 
 @dataclass(frozen=True)
@@ -81,14 +82,14 @@ def stamp_of(item: Item) -> str:
     size, path = size_of(item), file_of(item)
     digest = hashlib.sha256(repr((item.key, item.index)).encode() if isinstance(item, StoredItem) else b"")
     if not size or path is None:
-        return "0-"
+        return NO_STAMP
     try:
         with path.open("rb") as file:
             for start in range(0, size, max(PIECE_BYTES, size // STAMP_PIECES)):
                 file.seek(start)
                 digest.update(file.read(PIECE_BYTES))
     except OSError:
-        return "0-"
+        return NO_STAMP
     return f"{size}-{digest.hexdigest()[:20]}"
 
 

@@ -7,11 +7,20 @@ from functools import cache
 from itertools import takewhile
 
 from handful.app.pool import Pool, size_of, stamp_of
+from handful.datasets.paths import Finder
+from handful.images import Item
 
 
-def key_for(pool: Pool, row: int) -> str:
+def key_for(item: Item, pool: Pool) -> str:
     """An image's name in the journal. The stamp keeps a label from another image that takes its place."""
-    return f"{stamp_of(pool.items[row])} {pool.place(row)}"
+    return f"{stamp_of(item)} {pool.place_of(item.name)}"
+
+
+def is_in_place(key: str, pool: Pool) -> bool:
+    """Whether an image from outside the pool is still where its key says."""
+    stamp, place = key.split(" ", 1)
+    item = Finder(str(pool.home)).as_written(place)
+    return item is not None and stamp_of(item) == stamp
 
 
 def locate(keys: Iterable[str], pool: Pool) -> dict[str, int]:

@@ -22,7 +22,9 @@ def label(
     ] = Path("handful-labels.csv"),
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="MODEL", help="The model to save. Default: beside the labels."),
+        typer.Option(
+            "--output", "-o", metavar="MODEL", help="The model to save. Default: beside the labels."
+        ),
     ] = None,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 0,
     browser: Annotated[

@@ -1,0 +1,115 @@
+"""The pool's images for the page: always encoded afresh from pixels, and never the files themselves."""
+
+import hashlib
+import io
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from handful.analysis.similarity import similarity_without_labels
+from handful.app.book import Book
+from handful.errors import InputError, UnreadableImageError
+from handful.features.extraction import compute_features
+from handful.features.extractor import Extractor
+from handful.features.machine import Machine
+from handful.images.geometry import Geometry
+from handful.images.preparation import Preparation, learn_preparation
+from handful.images.sampling import SAMPLE_IMAGES
+from handful.model import Model
+from handful.model.recipe import Recipe
+from handful.runtime.memory import within_budget
+from handful.runtime.threads import map_in_threads
+
+FIRST_SAMPLE = 16  # images that settle how the first screen looks, until the reader has seen more
+SMALL_SIDE = 256
+LARGE_SIDE = 1200  # the shorter one
+LOSSLESS_PIXELS = 128 * 128
+GLANCE_SECONDS = 1.0
+GLANCE = Extractor(("levels",))  # colours and shapes, which need no network
+
+
+class Pictures:
+    def __init__(self, book: Book, recipe: Recipe) -> None:
+        self._book = book
+        self._small = lru_cache(300)(self._read_small)
+        try:
+            self.preparation = learn_preparation(book.pool.items[:FIRST_SAMPLE], recipe.crop, recipe.bands)
+        except InputError:
+            self.preparation = learn_preparation(book.pool.items[:SAMPLE_IMAGES], recipe.crop, recipe.bands)
+
+    @property
+    def look(self) -> str:
+        """Changes whenever the pictures would."""
+        each = self.preparation
+        settings = (
+            each.intensity.black,
+            each.intensity.white,
+            each.intensity.bands,
+            each.geometry,
+            each.speckled,
+        )
+        return hashlib.sha256(msgspec.msgpack.encode(settings)).hexdigest()[:8]
+
+    def small(self, row: int) -> np.ndarray:
+        """As the model sees it."""
+        return self._small(row, self.look)
+
+    def large(self, row: int) -> np.ndarray:
+        """In the model's intensities, but whole and in its true proportions."""
+        whole = msgspec.structs.replace(self.preparation, geometry=Geometry("whole", LARGE_SIDE))
+        return self._read(row, whole, 2 * LARGE_SIDE)
+
+    def heat(self, row: int, model: Model, machine: Machine) -> np.ndarray:
+        from handful.analysis.occlusion import find_evidence
+        from handful.report.pictures import heat_map
+
+        image = model.preparation.apply(model.preparation.read(self._book.pool.items[row]))
+        label = int(model.probabilities(compute_features([image], model.extractor, machine)).argmax())
+        return heat_map(image, find_evidence(model, image, label, machine), 640)
+
+    def glance(self, rows: Sequence[int]) -> tuple[list[int], np.ndarray]:
+        """As many of `rows` as can be read in a moment, and a rough kernel among them."""
+        deadline = time.monotonic() + GLANCE_SECONDS
+
+        def read(row: int) -> np.ndarray | None:
+            try:
+                return self.small(row)
+            except UnreadableImageError:
+                return None
+
+        in_time = takewhile(lambda _: time.monotonic() < deadline, rows)
+        images = {
+            row: each
+            for row, each in zip(rows, map_in_threads(read, in_time), strict=False)
+            if each is not None
+        }
+        if not images:
+            return [], np.zeros((0, 0))
+        features = compute_features(list(images.values()), GLANCE, Machine("cpu", cache=None))
+        return list(images), similarity_without_labels(features, GLANCE)
+
+    def _read_small(self, row: int, look: str) -> np.ndarray:
+        try:
+            return self._read(row, self.preparation, SMALL_SIDE)
+        except UnreadableImageError as error:
+            self._book.unreadable[row] = str(error)
+            raise
+
+    def _read(self, row: int, preparation: Preparation, side: int) -> np.ndarray:
+        from handful.report.pictures import reduced
+
+        item = self._book.pool.items[row]
+        return within_budget(lambda: reduced(preparation.apply(preparation.read(item)), side), item.name)
+
+
+def encoded(pixels: np.ndarray) -> tuple[bytes, str]:
+    """A file's contents and its media type. JPEG's blocks would show once a small image is enlarged."""
+    kind = "png" if pixels[..., 0].size <= LOSSLESS_PIXELS else "jpeg"
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind, quality=90, compress_level=1)
+    return file.getvalue(), f"image/{kind}"

@@ -1,0 +1,82 @@
+"""Reads the whole pool in the background, in its random order, so that what is read is a fair sample."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from handful.analysis.look_alikes import COMPACT_VALUES, Projection
+from handful.app.book import Book
+from handful.app.jobs import Job
+from handful.app.pictures import Pictures
+from handful.app.store import Store
+from handful.datasets import Collection
+from handful.features.machine import Machine
+from handful.images.sampling import SAMPLE_IMAGES
+from handful.model.recipe import Recipe
+from handful.runtime.threads import thread_count
+
+PROJECTION_IMAGES = 128
+HEAD_START_SECONDS = 3  # for the first screen, unless that is shown sooner
+
+
+class Reader:
+    def __init__(
+        self, book: Book, pictures: Pictures, recipe: Recipe, machine: Machine, folder: Path
+    ) -> None:
+        self.store: Store | None = None
+        self.read = 0  # the rows before this one are in the store, or unreadable
+        self.first_screen = threading.Event()
+        self.must_wait: Callable[[], bool] = lambda: False
+        self.listeners: list[Callable[[], None]] = []
+        self._book, self._pictures = book, pictures
+        self._recipe, self._machine, self._folder = recipe, machine, folder
+        self._projection: Projection | None = None
+        self._compact = np.zeros((len(book.pool), COMPACT_VALUES), np.float32)
+        self._projected = 0
+        self.job = Job(self._read_all)
+
+    def closest(self, anchors: list[int], candidates: np.ndarray, count: int) -> np.ndarray:
+        """Roughly the `count` of `candidates` that are most like the `anchors`."""
+        if len(candidates) <= count or self._projection is None or self.store is None:
+            return candidates[:count]
+        features = self.store.get(anchors).features
+        likeness = self._compact[: self.read] @ self._projection(features).mean(axis=0)
+        return np.asarray(candidates[np.argsort(-likeness[candidates])[:count]])
+
+    def _read_all(self) -> None:
+        self.first_screen.wait(HEAD_START_SECONDS)
+        store = self.store = self.store or self._open_store()
+        step, total = thread_count() * self._machine.batch_size, len(self._book.pool)
+        while self.read < total:
+            self.job.pause()
+            while self.must_wait():
+                self.job.pause(0.05)
+            end = min(total, self.read + step)
+            if end < PROJECTION_IMAGES:
+                store.get(range(self.read, end))
+            else:
+                self._project(store, end)
+            self.read = end
+            for listener in self.listeners:
+                listener()
+
+    def _project(self, store: Store, end: int) -> None:
+        found = store.get(range(self._projected, end))
+        if len(found.rows):
+            self._projection = self._projection or Projection.learn(found.features, store.extractor)
+            self._compact[found.rows] = self._projection(found.features)
+        self._projected = end
+
+    def _open_store(self) -> Store:
+        from handful.app.live_fit import plan_views
+
+        sample = Collection()
+        for item in self._book.pool.items[:SAMPLE_IMAGES]:
+            sample.add(item, None)
+        preparation, extractor = plan_views(sample, self._recipe, self._machine)
+        self._pictures.preparation = preparation
+        return Store(
+            self._book.pool, preparation, extractor, self._machine, self._folder, self._book.unreadable
+        )

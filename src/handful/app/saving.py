@@ -1,0 +1,135 @@
+"""Saves what the user asks for: the model with its report, the table of all images, and the counts."""
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from handful.app.book import Book
+from handful.app.counting import count_pool
+from handful.app.files import Files
+from handful.app.guesses import Guesses
+from handful.app.jobs import Job, message_of
+from handful.app.learner import Learner
+from handful.app.reader import Reader
+from handful.app.tables import write_all_images, write_labels
+from handful.datasets import collect
+from handful.errors import HandfulError, InputError
+from handful.features.machine import Machine
+from handful.model.recipe import Recipe
+from handful.outputs.guard import check_output
+from handful.outputs.models import check_model_output, save_model
+from handful.runtime import progress
+
+Product = Literal["table", "counts", "model"]
+QUIET_SECONDS = 1  # between an action and the writing of the table of labels
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    state: Literal["waiting", "saved", "failed"]
+    revision: int = 0  # of the labels that were saved
+    files: list[Path] = []
+    notes: list[str] = []
+
+
+class Saver:
+    def __init__(
+        self, book: Book, reader: Reader, learner: Learner, files: Files, recipe: Recipe, machine: Machine
+    ) -> None:
+        self.outcomes: dict[Product, Outcome] = {}
+        self._book, self._reader, self._learner = book, reader, learner
+        self._files, self._recipe, self._machine = files, recipe, machine
+        self._writing = threading.RLock()
+        self._written = 0
+        self.job = Job(self._save_waiting)
+        self.keeper = Job(self._keep_labels_soon)
+
+    def ask(self, products: Iterable[Product]) -> None:
+        self.outcomes = self.outcomes | dict.fromkeys(products, Outcome("waiting"))
+        self.job.wake()
+
+    def keep_labels(self) -> None:
+        """Bring the table of labels up to the journal."""
+        with self._writing:
+            if (revision := self._book.now.revision) != self._written:
+                write_labels(self._files.labels, self._book)
+                self._written = revision
+
+    def _keep_labels_soon(self) -> None:
+        self.keeper.pause(QUIET_SECONDS)
+        self.keep_labels()
+
+    def _save_waiting(self) -> None:
+        for product, save in (("table", self._table), ("counts", self._counts), ("model", self._model)):
+            if self.outcomes.get(product) != Outcome("waiting"):
+                continue
+            revision = self._book.now.revision
+            try:
+                outcome = Outcome("saved", revision, *save())
+            except CancelledError:
+                raise
+            except Exception as error:  # the other products may still be saved
+                outcome = Outcome("failed", notes=[message_of(error)])
+            self.outcomes[product] = outcome
+
+    def _current_guesses(self) -> Guesses | None:
+        read = self._reader.read
+        with progress.task("Guessing with the latest labels", None):
+            while not self._learner.is_current(read):
+                if problem := self._learner.job.problem or self._reader.job.problem:
+                    raise HandfulError(problem)
+                self.job.pause(0.05)
+        return self._learner.guesses
+
+    def _table(self) -> tuple[list[Path], list[str]]:
+        check_output(self._files.table, inputs=())
+        unread = len(self._book.pool) - self._reader.read
+        guesses = None if self._reader.job.problem else self._current_guesses()
+        write_all_images(self._files.table, self._book, guesses)
+        if guesses is None:
+            return [self._files.table], ["It holds no guesses, since there is no model yet."]
+        return [self._files.table], [f"{unread:,} images are not read yet, so they have no guess."] * bool(
+            unread
+        )
+
+    def _counts(self) -> tuple[list[Path], list[str]]:
+        from handful.analysis.counts import folder_names
+        from handful.report.counts import write_counts
+
+        pool = self._book.pool
+        if unread := len(pool) - self._reader.read:
+            raise InputError(f"Counts need every image, and {unread:,} are still to be read. Save them then.")
+        if (guesses := self._current_guesses()) is None:
+            raise InputError("Counts need a model. Label images of at least two classes.")
+        tables = [self._files.counts, self._files.folder_counts][
+            : 1 + (len(set(folder_names(pool.items))) > 1)
+        ]
+        saved = []
+        for table in tables:
+            check_output(table, inputs=())
+            saved += [table, write_counts(count_pool(self._book, guesses, table != tables[0]), table)]
+        return saved, []
+
+    def _model(self) -> tuple[list[Path], list[str]]:
+        """What `handful fit` makes of the table of labels."""
+        from handful.analysis.checks import findings_of
+        from handful.report.document import FIT_PAGE, write_fit_report
+        from handful.report.page import page_beside
+        from handful.training.pipeline import train
+        from handful.trust.error import verdict
+
+        if not (self._book.now.labels >= 0).any():
+            raise InputError("A model needs labels. Label images of at least two classes.")
+        with self._writing:
+            write_labels(self._files.labels, self._book)
+            collection = collect([self._files.labels], split="train")
+        path, report = self._files.model, page_beside(FIT_PAGE, self._files.model)
+        check_model_output(path)
+        check_output(report, inputs=collection.files)
+        training = train(collection, self._recipe, machine=self._machine)
+        save_model(training.model, path)
+        write_fit_report(report, path.name, training, findings_of(training, self._machine), self._machine)
+        return [path, report], [verdict(training.model.error, len(training.model.classes))]
