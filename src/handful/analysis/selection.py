@@ -54,7 +54,7 @@ def most_telling(
     cover = kernel[:, list(covered)][candidates].max(axis=1, initial=0)
     taken = np.isin(candidates, covered)
     picked: list[int] = []
-    for _ in range(min(count, np.count_nonzero(~taken))):
+    for _ in range(min(count, int((~taken).sum()))):
         best = np.where(taken, -1, weights * (np.maximum(among - cover, 0) @ weights)).argmax()
         picked.append(int(candidates[best]))
         taken[best], cover = True, np.maximum(cover, among[best])

@@ -52,11 +52,16 @@ class Job:
             if self._changed.wait_for(lambda: self._stopping, seconds):
                 raise CancelledError
 
-    def stop(self) -> None:
+    def pause_while(self, condition: Callable[[], bool]) -> None:
+        self.pause()
+        while condition():
+            self.pause(0.05)
+
+    def stop(self, patience: float = PATIENCE_SECONDS) -> None:
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-        self._thread.join(PATIENCE_SECONDS)
+        self._thread.join(patience)
 
     def _loop(self) -> None:
         while True:

@@ -28,8 +28,8 @@ from handful.training.pipeline import plan_extraction
 from handful.trust.error import ErrorEstimate
 from handful.trust.related import joined, linked
 
-MOST_IMAGES = 600
-MOST_TEST_IMAGES = 400
+MOST_IMAGES = 800  # past 600, `fit` takes short cuts, so this is no slower than half as many
+MOST_TEST_IMAGES = 500
 LEAST_PER_CLASS = 4  # with hundreds of classes, that outweighs MOST_IMAGES
 AUGMENTED_ROWS = 300  # a shape view has as many augmentations as fit in these
 
@@ -59,7 +59,7 @@ class LiveFit:
         classes = np.unique(examples.classes[rows], return_inverse=True)[1]
         labels = Labels.with_folds(classes, self.training.labels.groups[rows], model.recipe.seed)
         gram = Similarity.of(model, examples.extracted.features, rows).gram
-        curve = learning_curve(gram, labels, float(np.mean(model.counts)), self.error)
+        curve = learning_curve(gram, labels, len(rows) / labels.class_count, self.error)
         return curve.outlook if curve else None
 
 

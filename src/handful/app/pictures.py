@@ -29,13 +29,16 @@ FIRST_SAMPLE = 16  # images that settle how the first screen looks, until the re
 SMALL_SIDE = 256
 LARGE_SIDE = 1200  # the shorter one
 LOSSLESS_PIXELS = 128 * 128
-GLANCE_SECONDS = 1.0
+GLANCE_SECONDS = 0.7
+HEAD_START_SECONDS = 3  # of the first screen over all work in the background, unless it is shown sooner
+QUIET_SECONDS = 0.15  # after a picture, in case the rest of a screen follows
 GLANCE = Extractor(("levels",))  # colours and shapes, which need no network
 
 
 class Pictures:
     def __init__(self, book: Book, recipe: Recipe) -> None:
         self._book = book
+        self._quiet_from = time.monotonic() + HEAD_START_SECONDS
         self._small = lru_cache(300)(self._read_small)
         try:
             self.preparation = learn_preparation(book.pool.items[:FIRST_SAMPLE], recipe.crop, recipe.bands)
@@ -54,6 +57,13 @@ class Pictures:
             each.speckled,
         )
         return hashlib.sha256(msgspec.msgpack.encode(settings)).hexdigest()[:8]
+
+    @property
+    def in_demand(self) -> bool:
+        return time.monotonic() < self._quiet_from
+
+    def note_shown(self) -> None:
+        self._quiet_from = time.monotonic() + QUIET_SECONDS
 
     def small(self, row: int) -> np.ndarray:
         """As the model sees it."""

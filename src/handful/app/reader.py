@@ -1,6 +1,6 @@
 """Reads the whole pool in the background, in its random order, so that what is read is a fair sample."""
 
-import threading
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from handful.model.recipe import Recipe
 from handful.runtime.threads import thread_count
 
 PROJECTION_IMAGES = 128
-HEAD_START_SECONDS = 3  # for the first screen, unless that is shown sooner
+FIRST_SCREEN_NEEDS = ("handful.report.pictures", "scipy.cluster.hierarchy")
 
 
 class Reader:
@@ -27,7 +27,6 @@ class Reader:
     ) -> None:
         self.store: Store | None = None
         self.read = 0  # the rows before this one are in the store, or unreadable
-        self.first_screen = threading.Event()
         self.must_wait: Callable[[], bool] = lambda: False
         self.listeners: list[Callable[[], None]] = []
         self._book, self._pictures = book, pictures
@@ -46,13 +45,13 @@ class Reader:
         return np.asarray(candidates[np.argsort(-likeness[candidates])[:count]])
 
     def _read_all(self) -> None:
-        self.first_screen.wait(HEAD_START_SECONDS)
+        for module in FIRST_SCREEN_NEEDS:  # while the browser starts
+            importlib.import_module(module)
+        self.job.pause_while(lambda: self._pictures.in_demand)
         store = self.store = self.store or self._open_store()
         step, total = thread_count() * self._machine.batch_size, len(self._book.pool)
         while self.read < total:
-            self.job.pause()
-            while self.must_wait():
-                self.job.pause(0.05)
+            self.job.pause_while(lambda: self._pictures.in_demand or self.must_wait())
             end = min(total, self.read + step)
             if end < PROJECTION_IMAGES:
                 store.get(range(self.read, end))

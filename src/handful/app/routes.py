@@ -147,7 +147,7 @@ class _Page:
             raise HTTPException(
                 404 if isinstance(error, UnreadableImageError) else 500, str(error)
             ) from error
-        workspace.reader.first_screen.set()
+        workspace.pictures.note_shown()
         return Response(contents, media_type=media_type, headers={"cache-control": "private, max-age=3600"})
 
     def saved(self, request: Request) -> Response:

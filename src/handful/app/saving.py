@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -63,7 +63,7 @@ class Saver:
         self.keep_labels()
 
     def _save_waiting(self) -> None:
-        for product, save in (("table", self._table), ("counts", self._counts), ("model", self._model)):
+        for product, save in zip(get_args(Product), (self._table, self._counts, self._model), strict=True):
             if self.outcomes.get(product) != Outcome("waiting"):
                 continue
             revision = self._book.now.revision

@@ -28,7 +28,7 @@ MOST_CARDS = 400
 WORTH_SCREEN = 24
 CANDIDATES = 600  # compared in full, for what is worth labelling and for more like this
 COMPARED_LABELS = 150
-REMOTE_SHARE = 0.4  # of the chosen images, to find the classes that have no label yet
+REMOTE_SHARE = 0.6  # of the chosen images, to find the classes that have no label yet
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -86,8 +86,8 @@ def deal(workspace: Workspace, request: Request) -> Screen:
     for row in rows:  # read now, so that an action has no file to wait for
         workspace.book.key(row)
     guesses = dealer.queues.guesses
-    cards = [dealer.card(row) for row in rows]
-    return Screen(cards, dealer.waiting, dealer.label, guesses and guesses.fit.now.revision, dealer.rough)
+    cards, model = [dealer.card(row) for row in rows], guesses.fit.now.revision if guesses else None
+    return Screen(cards, dealer.waiting, dealer.label, model, dealer.rough)
 
 
 class _Dealer:

@@ -24,11 +24,13 @@ SWITCH_SECONDS = 0.0005  # how long a request may have to wait for a busy thread
 
 def listening(port: int) -> socket.socket:
     try:
-        return socket.create_server((LOOPBACK, port))
+        listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise InputError(
             f"--port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another, or none."
         ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
+    return listener
 
 
 def application(workspace: Workspace, token: str) -> ASGIApp:

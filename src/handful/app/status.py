@@ -12,6 +12,7 @@ from handful.app.journal import JUNK, SKIPPED
 from handful.app.queues import Queues
 from handful.app.sample import HELD_BACK, sample_size
 from handful.app.workspace import Workspace
+from handful.datasets import Origin
 from handful.datasets.names import tidy
 from handful.trust.error import beats_guessing
 
@@ -79,6 +80,7 @@ def _model(guesses: Guesses) -> dict[str, Any]:
         "error": None if fit.error.estimate is None else fit.error,
         "tested": int(fit.training.tested.sum()),
         "beatsGuessing": beats_guessing(fit.error, len(fit.classes)),
+        "mostlyGuesses": bool(np.mean(fit.training.examples.origins == Origin.GUESS) > 0.5),
         "outlook": guesses.outlook,
     }
 

@@ -14,9 +14,11 @@ from handful.app.journal import open_journal
 from handful.app.learner import Learner
 from handful.app.pictures import Pictures
 from handful.app.pool import Pool
-from handful.app.reader import HEAD_START_SECONDS, Reader
+from handful.app.reader import Reader
 from handful.app.saving import Saver
 from handful.datasets.columns import ColumnNames, NoLabelsError
+from handful.datasets.listing import entries
+from handful.datasets.sheets import is_table
 from handful.datasets.sources import folders_among, kind_of
 from handful.errors import InputError
 from handful.features.machine import Machine
@@ -46,9 +48,11 @@ class Workspace:
         return [self.reader.job, self.learner.job, self.saver.keeper, self.saver.job, self.scout]
 
     def close(self) -> None:
-        self.reader.first_screen.set()
         for job in self.jobs:
-            job.stop()
+            if job is self.scout:  # it only reads, and cannot be interrupted
+                job.stop(patience=0)
+            else:
+                job.stop()
         if self.reader.store:
             self.reader.store.close()
         self.saver.keep_labels()
@@ -70,10 +74,10 @@ class Workspace:
 
     def _look_in_folders(self) -> None:
         """In the background, since a large folder's layout takes seconds to make out."""
-        self.reader.first_screen.wait(HEAD_START_SECONDS)
         for folder in folders_among(self.book.pool.sources):
-            self.scout.pause()
-            self.notes += self._look_in(folder)
+            self.scout.pause_while(lambda: self.pictures.in_demand)
+            if any(entry.is_dir() or is_table(Path(entry.path)) for entry in entries(folder)):
+                self.notes += self._look_in(folder)
 
     def _look_in(self, source: str) -> list[str]:
         try:

@@ -106,7 +106,7 @@ export function renderFrame() {
 
 byId("advice").onclick = () => screens.open(advice().view);
 byId("refresh").onclick = screens.again;
-byId("go").onclick = () => mainAction()?.run();
+byId("go").onclick = ({ detail }) => detail < 2 && mainAction()?.run(); // a double click confirms one screen
 byId("pass").onclick = screens.next;
 byId("deselect").onclick = grid.selectNone;
 byId("choose").onclick = () => chooseFor(grid.selected());

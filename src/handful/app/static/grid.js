@@ -9,6 +9,7 @@ const elements = new Map();
 let view = null;
 let anchor = 0; // where a range starts
 let sweep = null;
+let isPointing = false; // the pointer put the cursor where it is, and the keys did not
 
 export let cards = [];
 export let cursor = 0;
@@ -37,7 +38,7 @@ export const pictureOf = (card, kind) => `images/${card.id}/${kind}?look=${state
 export const focus = () => element.focus({ preventScroll: true });
 
 export function show(dealt, ofView) {
-  [cards, view, anchor, sweep] = [dealt, ofView, 0, null];
+  [cards, view, anchor, sweep, isPointing] = [dealt, ofView, 0, null, false];
   cursor = Math.max(0, cards.findIndex(isOpen));
   selection.clear();
   elements.clear();
@@ -105,7 +106,7 @@ export function moveTo(place, extend = false) {
   if (extend) for (const each of between(anchor, cursor)) selection.delete(each);
   if (extend) for (const each of between(anchor, place)) selection.add(each);
   else anchor = place;
-  cursor = place;
+  [cursor, isPointing] = [place, false];
   elements.get(cards[place]).scrollIntoView({ block: "nearest" });
   paint();
 }
@@ -115,12 +116,13 @@ export function move(across, down, extend) {
   moveTo(cursor + across + down * columns, extend);
 }
 
-/** Lets go of the selection, and puts the cursor on the next image that still needs an answer. */
+/** Lets go of the selection. Unless the pointer holds it, the cursor goes to the next image without an answer. */
 export function moveOn(answered) {
+  const stays = isPointing && answered.includes(cards[cursor]) && !byId("viewer").open;
   selection.clear();
   const start = cards.indexOf(answered.at(-1)) + 1;
   const next = [...cards.slice(start), ...cards].find((card) => isOpen(card) && !card.pending);
-  if (next) moveTo(cards.indexOf(next));
+  if (next && !stays) moveTo(cards.indexOf(next));
   else paint();
 }
 
@@ -153,7 +155,7 @@ element.addEventListener("pointermove", (event) => {
   const place = placeAt(event);
   // Browsers also report a move when the cards change under a pointer that is at rest.
   if (place === undefined || place === cursor || !(event.movementX || event.movementY || event.buttons)) return;
-  cursor = place;
+  [cursor, isPointing] = [place, true];
   if (sweep && event.buttons && (sweep.swept ||= place !== sweep.start)) {
     selection.clear();
     for (const each of [...sweep.before, ...between(sweep.start, place)]) selection.add(each);
@@ -161,6 +163,8 @@ element.addEventListener("pointermove", (event) => {
   }
   paint();
 });
+
+element.addEventListener("pointerleave", () => (isPointing = false));
 
 element.addEventListener("click", (event) => {
   const place = event.target.closest(".card")?.place;

@@ -5,7 +5,7 @@ import * as grid from "./grid.js";
 import { Gone, NO_LABEL, ask, onState, refreshState, state } from "./server.js";
 import { VIEWS, advice } from "./views.js";
 
-const SIDES = [72, 96, 132, 190, 280];
+const SIDES = [68, 94, 132, 190, 280];
 const LARGEST_FILLING_SIDE = 210;
 const GAP = 8;
 const CAPTION = 27; // with the gap below it
@@ -64,7 +64,9 @@ async function deal({ view, label, anchors, passed }) {
 function room(side) {
   const [width, height] = [byId("stage").clientWidth - 42, byId("stage").clientHeight - 4];
   const rowsAt = (columns) => Math.floor(height / ((width + GAP) / columns - GAP + CAPTION));
-  const columns = Math.max(1, Math.floor((width + GAP) / (side + GAP)));
+  // The cards shrink a little if another row then fits.
+  const fewest = Math.max(1, Math.floor((width + GAP) / (side + GAP)));
+  const columns = fewest > 5 && rowsAt(fewest + 1) > rowsAt(fewest) ? fewest + 1 : fewest;
   return { columns, rows: Math.max(1, rowsAt(columns)), rowsAt };
 }
 

@@ -23,6 +23,7 @@ function parts({ model, learning, sample }) {
     make("p.figures", { title: meaning }, make("span.figure", {}, percent(estimate, 0)), `likely ${percent(low, 0)} to ${percent(high, 0)}`),
     interval(estimate, low, high),
     make("p", {}, `Tested on ${counted(model.tested, "image")}. `, model.beatsGuessing ? (OUTLOOKS[model.outlook] ?? UNCLEAR) : "It may be no better than guessing."),
+    model.mostlyGuesses && make("p", {}, "Confirmed guesses are no test, so this is on the safe side."),
   ];
 }
 
