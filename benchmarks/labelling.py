@@ -89,7 +89,10 @@ class Labeller:
         self.work["clicks" if len(places) > 1 else "pointings"] += 1
         if name in self.classes:
             return self.press(DIGITS[self.classes.index(name)])
-        self.page.keyboard.type(f"{name}\n")
+        self.page.keyboard.type(name)
+        if self.page.locator("#finder li").count() > 1:  # the new class comes after those that match
+            self.press("ArrowUp")
+        self.page.keyboard.press("Enter")
         self.work["keys for names"] += len(name) + 1
         self.classes.append(name)
         return self.page.locator("#classes li").nth(len(self.classes) - 1).wait_for()

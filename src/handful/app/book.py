@@ -48,7 +48,11 @@ class Book:
         revision = 0
         for revision, action in journal:
             self._apply(revision, action)
-        self._row_of = locate(dict.fromkeys([*reversed(self._answers), *self._cells]), pool)
+        self._row_of = locate(reversed(self._answers), pool)
+        # An undo may bring an answer back to an image that has none now.
+        recent = [key for action, _ in reversed(self._history.values()) for key in action.answers]
+        others = (key for key in [*recent, *self._cells] if key not in self._answers)
+        self._row_of |= locate(others, pool, taken=self._row_of.values())
         self._key_of = {row: key for key, row in self._row_of.items()}
         empty = Snapshot(0, {}, {}, {}, np.full(len(pool), NO_LABEL), np.zeros(len(pool), bool))
         self.now = self._after(empty, revision, Action(answers={**self._answers}, cells=self._cells))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -90,10 +90,13 @@ def open_journal(path: Path) -> Iterator[Journal]:
                 "Another `handful label` is at work on these labels. Use its page, stop it with Ctrl-C, "
                 "or choose another --labels."
             ) from error
-        yield Journal(connection, path)
-        is_empty = not connection.execute("SELECT 1 FROM actions LIMIT 1").fetchone()
-    if is_empty:
-        path.unlink(missing_ok=True)
+        try:
+            yield Journal(connection, path)
+        finally:
+            with suppress(sqlite3.Error, OSError):  # whatever is wrong with it has been said by now
+                if not connection.execute("SELECT 1 FROM actions LIMIT 1").fetchone():
+                    connection.close()
+                    path.unlink()
 
 
 def _damaged(path: Path, error: Exception) -> InputError:

@@ -23,7 +23,7 @@ def is_in_place(key: str, pool: Pool) -> bool:
     return item is not None and stamp_of(item) == stamp
 
 
-def locate(keys: Iterable[str], pool: Pool) -> dict[str, int]:
+def locate(keys: Iterable[str], pool: Pool, taken: Iterable[int] = ()) -> dict[str, int]:
     """The rows of those `keys` whose images are in the pool. The first key has the first claim."""
     waiting = {key: key.split(" ", 1) for key in keys}
     found: dict[str, int] = {}
@@ -32,10 +32,10 @@ def locate(keys: Iterable[str], pool: Pool) -> dict[str, int]:
     def match(of_row: Callable[[int], Hashable], of_key: Callable[[str, str], Hashable]) -> None:
         if not waiting:
             return
-        wanted, taken = {of_key(*parts) for parts in waiting.values()}, set(found.values())
+        wanted, claimed = {of_key(*parts) for parts in waiting.values()}, {*taken, *found.values()}
         free = defaultdict(list)
         for row in range(len(pool)):
-            if row not in taken and (sign := of_row(row)) in wanted:
+            if row not in claimed and (sign := of_row(row)) in wanted:
                 free[sign, stamp(row)].append(row)
         for key, (known_stamp, place) in list(waiting.items()):
             if rows := free.get((of_key(known_stamp, place), known_stamp)):

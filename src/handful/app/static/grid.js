@@ -164,7 +164,7 @@ element.addEventListener("pointermove", (event) => {
   paint();
 });
 
-element.addEventListener("pointerleave", () => (isPointing = false));
+element.addEventListener("pointerleave", () => (isPointing &&= byId("finder").open));
 
 element.addEventListener("click", (event) => {
   const place = event.target.closest(".card")?.place;

@@ -1,0 +1,130 @@
+"""The page itself, in Chromium, against the real command."""
+
+import csv
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+PLACES = "cards => cards.map((card) => [card.id, card.offsetLeft, card.offsetTop])"
+
+
+@pytest.fixture
+def open_tab(browser):
+    """No script may fail, and nothing may be asked of another address."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+
+    def open_at(address):
+        tab = context.new_page()
+        tab.on("pageerror", faults.append)
+        tab.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        tab.goto(address)
+        tab.wait_for_selector(".card")
+        return tab
+
+    yield open_at
+    context.close()
+    assert faults == []
+
+
+def names_on(tab):
+    expect(tab.locator("#grid")).to_have_attribute("aria-busy", "false")
+    return tab.eval_on_selector_all(".card", "cards => cards.map((card) => card.dataset.name)")
+
+
+def expect_classes(tab, counts):
+    expect(tab.locator("#classes .name")).to_have_text(list(counts))
+    expect(tab.locator("#classes .number")).to_have_text([str(count) for count in counts.values()])
+
+
+def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, truth):
+    tab = open_tab(run_label(pool)[1])
+    keys, classes = tab.keyboard, []
+    keys.press("]")
+    expect(tab.locator(".card")).to_have_count(24)
+    assert tab.locator(".guess").count() == 0
+    for name in map(truth, names_on(tab)):
+        if name in classes:
+            keys.press(str(classes.index(name) + 1))
+        else:
+            keys.type(f"{name}\n")
+            classes.append(name)
+            expect(tab.locator("#classes li")).to_have_count(len(classes))
+    expect(tab.locator("#empty")).to_contain_text("The random sample is done")
+    expect(tab.locator("#error")).to_contain_text("Tested on 24 images")
+
+    keys.type("]]")
+    expect(tab.locator("#go")).to_contain_text("Confirm")
+    first, places = names_on(tab), tab.eval_on_selector_all(".card", PLACES)
+    keys.press("-")
+    expect(tab.locator("#refresh")).to_have_text("Use fresh guesses")
+    assert tab.eval_on_selector_all(".card", PLACES) == places
+
+    keys.press("Shift+Space")
+    keys.press("*")
+    tab.wait_for_function("() => document.querySelector('#viewer img[alt=\"Heat map\"]')?.naturalWidth")
+    assert tab.eval_on_selector("#viewer img", "image => image.naturalWidth / image.naturalHeight") == 32 / 24
+    keys.press("Escape")
+
+    expect(tab.locator("#go")).to_contain_text(f"Confirm {len(first) - 1} as {truth(first[0])}")
+    keys.press("Enter")
+    expect(tab.locator(f".card[data-name='{first[0]}']")).to_have_count(0)
+    keys.press("Backspace")
+    expect(tab.locator(".card .guess")).to_have_count(len(first) - 1)
+    assert names_on(tab) == first
+    keys.press("Shift+Backspace")
+    expect(tab.locator(".card .given")).to_have_count(len(first) - 1)
+
+    keys.type("[[[[")
+    expect(tab.locator("#counts tbody th")).to_have_text([*classes, "(junk)", "unfamiliar"])
+    tab.locator("#open-save").press("Enter")
+    keys.press("Enter")
+    expect(tab.locator("#products")).to_contain_text("The estimated error")
+    with Path("handful-labels-all.csv").open(encoding="utf-8-sig") as file:
+        origins = [row["label_origin"] for row in csv.DictReader(file)]
+    assert (origins.count("random"), origins.count("guess")) == (24, len(first) - 1)
+    assert Path("handful-labels.handful").is_file() and Path("handful-labels-counts.csv").is_file()
+
+
+def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
+    name = "<img src=x onerror=alert(1)> & =1+1"
+    process, address = run_label(pool)
+    tab, other = open_tab(address), open_tab(address)
+    cards = tab.locator(".card")
+    cards.nth(1).hover()
+    tab.mouse.down()
+    cards.nth(4).hover()
+    tab.mouse.up()
+    tab.get_by_role("button", name="Label as…").click()
+    tab.keyboard.type(f"{name}\n")
+    expect_classes(tab, {name: 4})
+    assert tab.locator("img[src=x]").count() == 0
+
+    cards.nth(6).click()
+    cards.nth(8).click(modifiers=["Shift"])
+    tab.keyboard.type("copepod\n")
+    cards.nth(10).hover()
+    tab.keyboard.type("copepdo\n")  # a slip finds the class, and adds none
+    expect_classes(tab, {name: 4, "copepod": 4})
+    cards.nth(12).click()
+    tab.locator("#classes .pick").first.click()
+    expect_classes(other, {name: 5, "copepod": 4})
+    expect(other.locator(".card .given")).to_have_count(9)
+
+    other.get_by_role("button", name="Edit copepod").click()
+    other.keyboard.type("krill\n")
+    expect(tab.locator(".card .given", has_text="krill")).to_have_count(4)
+    tab.click("#undo")  # its own last action, and not the other tab's
+    expect_classes(tab, {name: 4, "krill": 4})
+    tab.get_by_role("button", name="Edit krill").click()
+    tab.click("#merge")
+    tab.keyboard.press("Enter")
+    expect_classes(tab, {name: 8})
+
+    cards.nth(20).click()
+    process.kill()
+    process.wait()
+    tab.keyboard.press("1")
+    expect(tab.locator("#gone")).to_be_visible()
+    expect(tab.locator(".card .given")).to_have_count(8)

@@ -1,0 +1,179 @@
+"""The same command goes on where it stopped, and the page starts from labels that were given elsewhere."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+
+from handful.app.journal import JUNK
+from handful.errors import InputError
+
+
+def rows_of(table):
+    with Path(table).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def labelled(pool, open_app):
+    page = open_app(pool)
+    page.label_truly(page.cards()[:24])
+    labels = page.labels()
+    page.close()
+    return labels
+
+
+def test_a_kill_loses_nothing_and_no_image_is_changed(pool, run_label, open_app, command):
+    before = {file: file.read_bytes() for file in pool.iterdir()}
+    process, address = run_label(pool, "--labels", "labels.csv")
+    assert address.startswith("http://127.0.0.1:")
+    code, _, message = command("label", pool, "--labels", "labels.csv", "--no-browser")
+    assert code == 2 and "Another `handful label`" in message
+
+    answers = [{"image": 7, "label": None, "was": -1, "how": "blind"}]
+    done = httpx.post(f"{address}api/label", json={"answers": answers, "name": "a"}, trust_env=False).json()
+    process.kill()
+    process.wait()
+    page = open_app(pool)
+    assert page.labels() == {Path(done["cards"][0]["name"]).name: "a"}
+    page.close()
+    assert [(row["path"], row["label"]) for row in rows_of("labels.csv")] == [(done["cards"][0]["name"], "a")]
+    assert {file: file.read_bytes() for file in pool.iterdir()} == before
+
+
+def test_labels_and_the_sample_follow_a_folder_that_moves(labelled, pool, open_app):
+    Path("elsewhere").mkdir()
+    page = open_app(pool.rename("elsewhere/renamed"))
+    assert page.labels() == labelled
+    assert page.ask("state")["sample"] == {"size": 24, "open": 0}
+    page.close()
+    assert all(Path(row["path"]).is_file() for row in rows_of("labels.csv"))
+
+
+def test_a_label_follows_its_image_and_not_its_name(labelled, pool, open_app, truth):
+    red, green = (next(name for name in labelled if truth(name) == each) for each in ("red", "green"))
+    (pool / red).rename(pool / "moved.png")
+    (pool / green).rename(pool / red)
+    gone = next(name for name in labelled if name not in (red, green))
+    (pool / gone).rename(gone)
+    page = open_app(pool)
+    labels = page.labels()
+    assert (labels["moved.png"], labels[red], len(labels)) == ("red", "green", 23)
+    assert "come back with them" in page.ask("state")["notes"][0]
+    page.close()
+    Path(gone).rename(pool / gone)
+    assert open_app(pool).labels()[gone] == labelled[gone]
+
+
+def test_added_images_get_their_place_in_the_sample(labelled, pool, open_app, write_pool):
+    write_pool(pool, {"gold": 60})
+    page = open_app(pool)
+    assert page.labels() == labelled
+    assert {card["origin"] for card in page.cards() if card["label"] >= 0} == {"random"}
+    assert page.settled()["sample"]["size"] < 24  # the earlier sample does not stand for the new images
+    assert 4 < sum("gold" in card["name"] for card in page.screen("random"))
+
+
+def test_another_pool_with_the_same_names_gets_none_of_the_labels(labelled, open_app, write_pool):
+    before = Path("labels.csv").read_bytes()
+    with pytest.raises(InputError, match="labels of other images"):
+        open_app(write_pool(Path("other"), {"red": 30, "green": 20, "blue": 10}, seed=1))
+    assert Path("labels.csv").read_bytes() == before
+
+
+def test_a_run_on_some_of_the_images_drops_no_row(labelled, pool, open_app):
+    open_app(pool / next(iter(labelled))).close()
+    assert {Path(row["path"]).name: row["label"] for row in rows_of("labels.csv")} == labelled
+
+
+def test_the_table_alone_is_enough_to_go_on(labelled, pool, open_app):
+    page = open_app(pool, labels=shutil.copy("labels.csv", "copy.csv"))
+    assert page.labels() == labelled
+    assert page.ask("state")["sample"]["size"] == 24
+
+
+@pytest.mark.filterwarnings("ignore:The earlier")
+def test_edits_to_the_table_are_taken_once(labelled, pool, open_app):
+    first, second, *_ = rows = rows_of("labels.csv")
+    first["label"], second["label"] = "new", ""
+    with Path("labels.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([first.keys(), *(row.values() for row in rows)])
+    edited, name = Path("labels.csv").read_bytes(), Path(first["path"]).name
+    page = open_app(pool)
+    assert page.labels()[name] == "new" and Path(second["path"]).name not in page.labels()
+
+    page.label([card for card in page.cards() if card["name"] == first["path"]], JUNK)
+    page.close()
+    assert Path("labels.kept.csv").read_bytes() == edited
+    Path("labels.csv").write_bytes(edited)  # as after a kill that came before the table was written
+    assert open_app(pool).labels()[name] == "junk"
+
+
+def test_folders_become_classes_only_if_the_user_says_so(tmp_path, monkeypatch, open_app, write_pool, truth):
+    monkeypatch.chdir(tmp_path)
+    for name in ("red", "green"):
+        write_pool(Path("sorted", name), {name: 5})
+    write_pool(Path("loose"), {"blue": 3})
+    page = open_app("sorted", "loose")
+    (offer,) = page.settled()["offers"]
+    assert (offer["kind"], offer["examples"], page.labels()) == ("folders", ["green", "red"], {})
+    page.ask("undo", action=page.ask("offer", offer=offer["id"], accept=False)["action"])
+    page.ask("offer", offer=offer["id"], accept=True)
+    assert len(labels := page.labels()) == 10 and all(truth(name) == labels[name] for name in labels)
+    page.close()
+    assert open_app("sorted", "loose").settled()["offers"] == []
+
+
+def test_a_table_brings_its_labels_groups_and_other_cells(pool, open_app):
+    lines = ["file,species,group,depth", "red-000.png,r,g1,5", "green-000.png,g,g2,7", "blue-000.png,,g2,9"]
+    Path("mine.csv").write_text("\n".join(lines))
+    page = open_app("mine.csv", pool)
+    assert (page.ask("state")["total"], page.labels()) == (60, {"red-000.png": "r", "green-000.png": "g"})
+    page.label([card for card in page.cards() if "blue-000" in card["name"]], "b")
+    page.close()
+    cells = [(row["label"], row["group"], row["depth"]) for row in rows_of("labels.csv")]
+    assert cells == [("b", "g2", "9"), ("g", "g2", "7"), ("r", "g1", "5")]
+    assert Path("mine.csv").read_text() == "\n".join(lines)
+
+
+def test_a_models_results_are_not_taken_for_a_persons_labels(pool, open_app):
+    Path("results.csv").write_text("path,label,confidence,status\npool/red-000.png,red,0.9,ok\n")
+    page = open_app("results.csv", pool)
+    assert (page.labels(), page.settled()["offers"][0]["kind"]) == ({}, "guesses")
+
+
+def test_an_archives_images_can_be_labelled(tmp_path, monkeypatch, open_app, digit_images):
+    monkeypatch.chdir(tmp_path)
+    np.savez("digits.npz", images=digit_images[0][:10])
+    page = open_app("digits.npz")
+    page.label(page.screen("alike")[:2], "a")
+    labels = page.labels()
+    page.close()
+    assert open_app("digits.npz", labels=shutil.copy("labels.csv", "copy.csv")).labels() == labels
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["nowhere"], "no such file or folder"),
+        (["empty"], "holds no images"),
+        (["broken"], "None of the images could be read"),
+        (["pool", "--labels", "labels.txt"], "must end in .csv or .xlsx"),
+        (["t.csv", "--labels", "t.csv"], "one of the inputs"),
+        (["pool", "-o", "t.csv"], "is not a model"),
+        (["pool", "--labels", "damaged.csv"], "Move it away"),
+    ],
+)
+def test_bad_input_is_refused_before_any_page(pool, command, words, cause):
+    Path("empty").mkdir()
+    Path("broken").mkdir()
+    Path("broken/a.png").write_text("no image")
+    Path("t.csv").write_text("path\npool/red-000.png\n")
+    Path(".damaged.csv.handful-labelling").write_text("no database" * 100)
+    before = set(Path().iterdir())
+    code, output, message = command("label", *words, "--no-browser", "--no-pretrained")
+    assert (code, output) == (2, "") and cause in message
+    assert set(Path().iterdir()) == before

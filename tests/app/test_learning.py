@@ -1,0 +1,183 @@
+"""What the page offers once there is a model, and what it saves."""
+
+import csv
+from collections import Counter
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from handful.app import live_fit, screens
+from handful.app.journal import JUNK, SKIPPED
+from handful.app.store import Store
+from handful.errors import HandfulError
+from handful.model.storage import load_model
+
+
+def rows_of(table):
+    with Path(table).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def taught(pool, open_app):
+    page = open_app(pool)
+    page.label_truly(page.screen("random"))
+    page.settled()
+    return page
+
+
+def test_look_alikes_are_side_by_side_before_and_after_the_features(pool, open_app, truth, monkeypatch):
+    monkeypatch.setattr("handful.app.pictures.QUIET_SECONDS", 60)
+    monkeypatch.setattr("handful.app.pictures.GLANCE_SECONDS", 60)
+    page = open_app(pool)
+    first = page.ask("screen", view="alike", count=60)
+    monkeypatch.setattr("handful.app.pictures.QUIET_SECONDS", 0)
+    page.workspace.pictures.note_shown()
+    page.settled()
+    later = page.ask("screen", view="alike", count=60)
+    assert (first["rough"], later["rough"]) == (True, False)
+    for screen in (first, later):
+        assert len(screen["cards"]) == 60
+        assert len(list(groupby(truth(card["name"]) for card in screen["cards"]))) == 3
+
+
+def test_only_whole_rounds_of_blind_answers_test_the_model(pool, open_app):
+    page = open_app(pool)
+    cards = page.cards()
+    page.label_truly(cards[1:30])  # the first is left out, as if it were too hard
+    state = page.settled()
+    assert (state["sample"], state["model"]["error"]) == ({"size": 0, "open": 1}, None)
+    assert all(card["guess"] is None for card in page.screen("worth") if card["drawn"])
+    assert 0 not in [card["id"] for card in page.screen("review", count=60)]
+
+    page.label_truly(cards[30:], how="guess")
+    last = page.label(cards[:1], SKIPPED)["action"]
+    state = page.settled()
+    assert (state["sample"]["size"], state["model"]["tested"]) == (24, 23)
+    assert state["model"]["error"]["estimate"] == 0 < state["model"]["error"]["high"]
+    assert Counter(card["origin"] for card in page.cards()) == {"random": 24, "chosen": 6, "guess": 30}
+
+    # A confirmed guess that the lot falls on is asked for again.
+    again = page.screen("random", count=10)
+    assert sorted(card["id"] for card in again) == list(range(30, 40))
+    assert all(card["drawn"] and card["guess"] is None for card in again)
+    page.label_truly(again)
+    assert page.settled()["model"]["tested"] == 39
+    page.ask("undo", action=last)
+    assert page.ask("state")["sample"]["size"] == 0
+
+
+def test_review_goes_by_guessed_class(taught, truth):
+    names = {each["id"]: each["name"] for each in taught.ask("state")["classes"]}
+    passed = []
+    while cards := taught.screen("review", count=10, passed=passed):
+        assert len({card["guess"] for card in cards}) == 1
+        assert all(names[card["guess"]] == truth(card["name"]) for card in cards)
+        passed += [card["id"] for card in cards]
+    assert sorted(passed) == list(range(24, 60))
+
+
+def test_a_class_without_a_label_is_offered_and_then_hunted(pool, open_app, write_pool, truth, monkeypatch):
+    monkeypatch.setattr(screens, "CANDIDATES", 40)  # as in a pool that is too large to compare in full
+    write_pool(pool, {"red": 40, "green": 40}, seed=1, start=100)
+    page = open_app(write_pool(pool, {"gold": 6}))
+    page.label_truly([card for card in page.cards()[:40] if "gold" not in card["name"]])
+    page.settled()
+    assert "gold" in [truth(card["name"]) for card in page.screen("worth", count=8)]
+    found = next(card for card in page.screen("unfamiliar", count=3) if "gold" in card["name"])
+    page.label([found], "gold")
+    alike = page.screen("like", anchors=[found["id"]], count=8)
+    assert [truth(card["name"]) for card in alike].count("gold") == 5
+
+
+def test_a_slip_is_doubted_until_it_has_had_a_second_look(taught, truth, monkeypatch):
+    monkeypatch.setattr(live_fit, "MOST_IMAGES", 40)  # as with thousands of labels
+    monkeypatch.setattr(live_fit, "MOST_TEST_IMAGES", 20)
+    slip, *others = taught.cards()[24:]
+    taught.label_truly(others, how="guess")
+    taught.label([slip], "red" if truth(slip["name"]) != "red" else "green", how="guess")
+    taught.settled()
+    assert len(taught.workspace.learner.guesses.fit.rows) == 40
+    (doubted,) = taught.screen("doubtful")
+    assert doubted["id"] == slip["id"] and doubted["guess"] not in (None, doubted["label"])
+    taught.label([doubted], doubted["label"], how="guess")
+    assert taught.settled()["waiting"]["doubtful"] == 0
+
+
+def test_what_is_saved_keeps_labels_apart_from_guesses(taught, command, truth):
+    cards = taught.cards()
+    taught.label_truly(cards[30:34], how="guess")
+    taught.label(cards[40:41], SKIPPED)
+    taught.label(cards[41:42], JUNK)
+    saved = taught.save("table", "counts", "model")
+    assert {each["state"] for each in saved.values()} == {"saved"}
+
+    rows = rows_of("labels-all.csv")
+    assert Counter(
+        (bool(row["label"]), row["label_origin"], row["mark"], bool(row["guess"])) for row in rows
+    ) == {
+        (True, "random", "", False): 24,
+        (True, "guess", "", False): 4,
+        (False, "", "skipped", True): 1,
+        (False, "", "junk", False): 1,
+        (False, "", "", True): 30,
+    }
+    assert all(row["label"] + row["guess"] == truth(row["path"]) for row in rows if row["mark"] != "junk")
+    counts = {row["class"]: row for row in rows_of("labels-counts.csv")}
+    assert sum(int(row["count"]) for row in counts.values()) == 60 and counts["(junk)"]["count"] == "1"
+    assert float(counts["red"]["low"]) <= 0.5 <= float(counts["red"]["high"])
+
+    assert command("fit", "labels.csv", "-o", "again.handful", "--no-pretrained")[0] == 0
+    ours, again = load_model(Path("labels.handful")), load_model(Path("again.handful"))
+    assert (ours.error, ours.shares, sum(ours.counts)) == (again.error, again.shares, 28)
+    assert command("fit", "labels-all.csv", "-o", "all.handful", "--no-pretrained")[0] == 0
+    assert load_model(Path("all.handful")).counts == ours.counts
+    assert taught.client.get("saved/model/1").content == Path("labels.html").read_bytes()
+
+
+def test_counts_by_folder_are_exact_once_all_is_labelled(tmp_path, monkeypatch, open_app, write_pool):
+    monkeypatch.chdir(tmp_path)
+    write_pool(Path("pool/north"), {"red": 9, "green": 3})
+    write_pool(Path("pool/south"), {"red": 2, "green": 8}, seed=1)
+    Path("pool/south/broken.png").write_text("no image")
+    page = open_app("pool")
+    page.settled()
+    (broken,) = page.screen("unreadable")
+    assert "broken" in broken["name"] and broken["unreadable"]
+    page.label_truly(page.screen("random"))
+    assert page.save("counts")["counts"]["state"] == "saved"
+    rows = [row for row in rows_of("labels-counts-by-folder.csv") if row["count"] != "0"]
+    assert {(row["sample"], row["class"]): row["count"] for row in rows} == {
+        ("north", "red"): "9",
+        ("north", "green"): "3",
+        ("south", "red"): "2",
+        ("south", "green"): "8",
+    }
+    assert all(row["low"] == row["share"] == row["high"] for row in rows)
+
+
+def test_labelling_goes_on_after_a_failure_in_the_background(pool, open_app, monkeypatch):
+    def fail(*_):
+        raise HandfulError("The backbone cannot be fetched.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "__init__", fail)
+        page = open_app(pool)
+        assert page.settled()["problems"] == ["The backbone cannot be fetched."]
+        page.label_truly(page.screen("random"))
+        saved = page.save("table", "counts")
+        assert (saved["table"]["state"], saved["counts"]["state"]) == ("saved", "failed")
+    page.ask("retry")
+    state = page.settled()
+    assert state["problems"] == [] and state["waiting"]["review"] == 36
+
+
+def test_a_recipe_of_one_view_guesses_too(pool, open_app):
+    page = open_app(pool, features="pixels")
+    page.label_truly(page.screen("random"))
+    state = page.settled()
+    assert state["problems"] == [] and state["model"]["error"]["estimate"] == 0
+    assert len(page.screen("worth")) == 24
+    assert np.frombuffer(page.client.get("images/30/heat").raise_for_status().content, np.uint8).size
