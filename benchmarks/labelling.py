@@ -272,6 +272,8 @@ def _find_first(labeller, name):
 
 def _find_six(labeller, name):
     before, found = labeller.actions, 1
+    labeller.cards()
+    assert labeller.page.text_content(".cursor .given") == name
     labeller.press("+")
     while True:
         labeller.page.wait_for_selector("#about:text('closest look-alikes')")

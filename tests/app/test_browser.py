@@ -62,7 +62,6 @@ def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, t
     assert tab.eval_on_selector_all(".card", PLACES) == places
 
     keys.press("Shift+Space")
-    keys.press("*")
     tab.wait_for_function("() => document.querySelector('#viewer img[alt=\"Heat map\"]')?.naturalWidth")
     assert tab.eval_on_selector("#viewer img", "image => image.naturalWidth / image.naturalHeight") == 32 / 24
     keys.press("Escape")

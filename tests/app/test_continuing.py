@@ -74,7 +74,7 @@ def test_added_images_get_their_place_in_the_sample(labelled, pool, open_app, wr
     assert page.labels() == labelled
     assert {card["origin"] for card in page.cards() if card["label"] >= 0} == {"random"}
     assert page.settled()["sample"]["size"] < 24  # the earlier sample does not stand for the new images
-    assert 4 < sum("gold" in card["name"] for card in page.screen("random"))
+    assert sum("gold" in card["name"] for card in page.screen("random")) > 4
 
 
 def test_another_pool_with_the_same_names_gets_none_of_the_labels(labelled, open_app, write_pool):
@@ -93,6 +93,8 @@ def test_the_table_alone_is_enough_to_go_on(labelled, pool, open_app):
     page = open_app(pool, labels=shutil.copy("labels.csv", "copy.csv"))
     assert page.labels() == labelled
     assert page.ask("state")["sample"]["size"] == 24
+    page.close()
+    assert [file.name for file in Path().glob("*copy*.csv*sha256")] == []  # it was only read
 
 
 @pytest.mark.filterwarnings("ignore:The earlier")

@@ -39,6 +39,7 @@ class Book:
         self.settled: dict[str, bool] = {}
         self.listeners: list[Callable[[], None]] = []
         self.next_class = 0
+        self.latest = Action()
         self._journal = journal
         self._classes: dict[int, str] = {}
         self._answers: dict[str, Answer] = {}  # also of images that are not in this pool
@@ -161,6 +162,7 @@ class Book:
         self.next_class = max(self.next_class, max(changed, default=-1) + 1)
         self._cells |= action.cells
         self.settled |= action.settled
+        self.latest = action
 
     def _inverse(self, number: int, action: Action) -> Action:
         return Action(

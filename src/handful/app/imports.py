@@ -8,7 +8,7 @@ from pathlib import Path
 
 from handful.app.book import Book
 from handful.app.journal import NO_LABEL, Action, Answer, Cells
-from handful.app.pool import NO_STAMP
+from handful.app.pool import NO_STAMP, size_of
 from handful.app.relocation import key_for
 from handful.app.tables import MARK_COLUMN, MARKS, OWN_COLUMNS
 from handful.datasets import Collection, Origin, collect
@@ -39,7 +39,7 @@ class Offer:
     @cached_property
     def key(self) -> str:
         """Stays the same when the source moves, but not when its labels change."""
-        labels = sorted(Counter(filter(None, self.found.labels)).items())
+        labels = sorted(Counter(filter(None, (self.found.labels[at] for at in self.rows))).items())
         return hashlib.sha256(ascii(labels).encode()).hexdigest()[:16]
 
     @cached_property
@@ -133,7 +133,7 @@ def _read_table(name: str, book: Book, columns: ColumnNames) -> Collection:
 
 def _rows_of(found: Collection, book: Book) -> dict[int, int]:
     rows = (book.pool.row_at.get(book.pool.place_of(item.name)) for item in found.items)
-    return {at: row for at, row in enumerate(rows) if row is not None}
+    return {at: row for at, row in enumerate(rows) if row is not None and size_of(found.items[at])}
 
 
 def _cells(found: Collection, at: int) -> Cells:

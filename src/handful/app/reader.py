@@ -76,6 +76,7 @@ class Reader:
             sample.add(item, None)
         preparation, extractor = plan_views(sample, self._recipe, self._machine)
         self._pictures.preparation = preparation
+        self._book.unreadable.clear()  # the first few images may have had other bands than most
         return Store(
             self._book.pool, preparation, extractor, self._machine, self._folder, self._book.unreadable
         )

@@ -23,6 +23,7 @@ from handful.model.recipe import Recipe
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output, save_model
 from handful.runtime import progress
+from handful.runtime.files import file_digest
 
 Product = Literal["table", "counts", "model"]
 QUIET_SECONDS = 1  # between an action and the writing of the table of labels
@@ -43,7 +44,9 @@ class Saver:
         self._book, self._reader, self._learner = book, reader, learner
         self._files, self._recipe, self._machine = files, recipe, machine
         self._writing = threading.RLock()
-        self._written = 0
+        # A user's own table stays as it is until there is something to add to it.
+        is_just_taken = files.labels.is_file() and book.latest.settled.get(file_digest(files.labels))
+        self._written = book.now.revision if is_just_taken else 0
         self.job = Job(self._save_waiting)
         self.keeper = Job(self._keep_labels_soon)
 

@@ -28,7 +28,7 @@ def status_of(workspace: Workspace) -> dict[str, Any]:
     waiting = _tally(guesses.best[queues.guessed]) if guesses else Counter()
     return {
         "revision": now.revision,
-        "title": ", ".join(tidy(Path(source).absolute().name or source) for source in book.pool.sources[:3]),
+        "title": ", ".join(map(_short, book.pool.sources[:3])),
         "look": workspace.pictures.look,
         "total": len(book.pool),
         "read": reader.read,
@@ -67,6 +67,10 @@ def status_of(workspace: Workspace) -> dict[str, Any]:
     }
 
 
+def _short(source: str) -> str:
+    return tidy(Path(source).resolve().name or source)
+
+
 def _tally(labels: np.ndarray) -> Counter[int]:
     values, counts = np.unique(labels, return_counts=True)
     return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
@@ -89,7 +93,7 @@ def _offers(workspace: Workspace) -> list[dict[str, Any]]:
     return [
         {
             "id": number,
-            "source": offer.source,
+            "source": _short(offer.source),
             "kind": offer.kind,
             "classes": len(offer.classes),
             "examples": offer.classes[:SHOWN_CLASSES],

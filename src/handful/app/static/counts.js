@@ -54,9 +54,12 @@ function remarks({ scored }) {
   ].filter(Boolean);
 }
 
+/** While a large pool is being read, it is counted again each time the part with guesses has grown by a tenth. */
+const stageOf = (scored) => (scored < state.total - state.unreadable ? Math.floor(10 * Math.log1p(scored)) : "all");
+
 export async function renderCounts(isShown, byFolder) {
   panel.hidden = !isShown;
-  const wanted = JSON.stringify([isShown, byFolder, state.model?.revision, state.model?.scored]);
+  const wanted = JSON.stringify([isShown, byFolder, state.model?.revision, stageOf(state.model?.scored ?? 0)]);
   if (fetching || wanted === shownFor) return;
   shownFor = wanted;
   if (!isShown) return panel.replaceChildren();

@@ -39,7 +39,18 @@ export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 export const hueOf = (label) => ({ "--hue": (255 + label * 137.5) % 360 });
-export const nameText = (name) => make("span.name.cut", { dir: "auto", title: name }, name);
+
+const ENDING = 7;
+
+/** A name that does not fit loses its middle, since related classes often differ only at the end. */
+export function shortened(tag, properties, text) {
+  const letters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
+  const at = letters.length > 2 * ENDING ? -ENDING : letters.length;
+  const [start, end] = [letters.slice(0, at).join(""), letters.slice(at).join("")];
+  return make(`${tag}.shortened`, { dir: "auto", title: text, ...properties }, make("span", {}, start), end && make("span", {}, end));
+}
+
+export const nameText = (name) => shortened("span.name", {}, name);
 
 export const interval = (value, low, high, most = 1) =>
   make("span.interval", { "--value": value / most, "--low": low / most, "--high": high / most });

@@ -10,6 +10,7 @@ import { JUNK, NO_LABEL, SKIPPED, nameOf, state } from "./server.js";
 import { TABS, VIEWS, advice } from "./views.js";
 
 const BY_FOLDER = 1;
+const SHOWN_ANCHORS = 5;
 const short = new Intl.NumberFormat("en", { notation: "compact" });
 
 const tabs = TABS.map((view) => {
@@ -36,7 +37,7 @@ export function mainAction() {
   const open = cards.filter(grid.isOpen);
   if (open.some((card) => !card.loaded && card.guess !== null) || cards.some((card) => card.pending)) return null;
   if (view === "random" && open.length) return null; // each needs an answer
-  return view !== "labelled" || waiting > cards.length ? { text: "Next images", run: screens.next } : null;
+  return !["labelled", "unreadable"].includes(view) || waiting > cards.length ? { text: "Next images", run: screens.next } : null;
 }
 
 export function renderBar() {
@@ -61,7 +62,9 @@ function choices() {
 }
 
 function renderHeading() {
-  const { view, cards, model, rough } = screens.screen;
+  const { view, cards, model, rough, anchors } = screens.screen;
+  const sought = anchors.slice(0, SHOWN_ANCHORS).map((card) => grid.pictureOf(card, "small"));
+  redraw(byId("anchors"), sought, () => sought.map((src) => make("img", { src, alt: "Looking for more like this" })));
   byId("about").textContent = VIEWS[view].about;
   byId("size-control").hidden = view === "counts";
   const [name, value, options] = choices();

@@ -1,6 +1,6 @@
 // The cards on the screen, the selection and the cursor. No card ever moves or leaves while it is shown.
 
-import { byId, hueOf, icon, make, percent } from "./dom.js";
+import { byId, hueOf, icon, make, percent, shortened } from "./dom.js";
 import { NO_LABEL, nameOf, state } from "./server.js";
 
 const element = byId("grid");
@@ -75,7 +75,7 @@ function build(card, place) {
 
 export function chipsOf(card) {
   const label = shownLabel(card);
-  const chip = (kind, of, text, title = text) => make(`span.chip.cut.${kind}`, { ...hueOf(of), dir: "auto", title }, text);
+  const chip = (kind, of, text, title = text) => shortened(`span.chip.${kind}`, { ...hueOf(of), title }, text);
   const chips = label === NO_LABEL ? [] : [chip(label >= 0 ? "given" : "mark", label, nameOf(label) ?? "…")];
   const guess = isOpen(card) && nameOf(card.guess);
   if (guess) chips.push(chip("guess", card.guess, `${guess}?`, `Guess: ${guess}, ${percent(card.confidence, 0)}`));
@@ -87,6 +87,7 @@ export function paint() {
     const source = pictureOf(card, "small");
     if (box.image.getAttribute("src") !== source) box.image.src = source;
     box.classList.toggle("done", view !== "labelled" && !isOpen(card));
+    box.classList.toggle("failed", Boolean(card.failed));
     box.classList.toggle("pending", Boolean(card.pending));
     box.classList.toggle("cursor", box.place === cursor);
     box.ariaSelected = selection.has(box.place);
@@ -94,7 +95,7 @@ export function paint() {
     const description = [card.name, ...chips.map((chip) => chip.title)].join(", ");
     if (box.ariaLabel === description) continue;
     box.ariaLabel = description;
-    box.lastChild.replaceChildren(...(chips.length ? chips : [make("span.file.cut", {}, card.name.split("/").pop())]));
+    box.lastChild.replaceChildren(...(chips.length ? chips : [shortened("span.file", {}, card.name.split("/").pop())]));
   }
   element.setAttribute("aria-activedescendant", elements.get(cards[cursor])?.id ?? "");
   events.changed();
@@ -154,8 +155,10 @@ element.addEventListener("pointerdown", (event) => {
 element.addEventListener("pointermove", (event) => {
   const place = placeAt(event);
   // Browsers also report a move when the cards change under a pointer that is at rest.
-  if (place === undefined || place === cursor || !(event.movementX || event.movementY || event.buttons)) return;
-  [cursor, isPointing] = [place, true];
+  if (place === undefined || !(event.movementX || event.movementY || event.buttons)) return;
+  isPointing = true;
+  if (place === cursor) return;
+  cursor = place;
   if (sweep && event.buttons && (sweep.swept ||= place !== sweep.start)) {
     selection.clear();
     for (const each of [...sweep.before, ...between(sweep.start, place)]) selection.add(each);

@@ -19,8 +19,8 @@ function offer({ id, source, kind, classes, examples }) {
   const reply = (accept) => async () => (await act("offer", () => ({ offer: id, accept }))) && accept && again();
   const [title, text] =
     kind === "folders"
-      ? ["Are these folders your classes?", `${source} holds ${names}.`]
-      : ["Take these guesses as labels?", `${source} holds a model's results. Take them only if someone has checked them.`];
+      ? ["Are these folders your classes?", `“${source}” holds ${names}.`]
+      : ["Take these guesses as labels?", `“${source}” holds a model's results. Take them only if someone has checked them.`];
   return notice("div.notice", title, text, button("button.primary", "Yes, use them", reply(true)), button("button", "No", reply(false)));
 }
 

@@ -6,7 +6,8 @@ import { Gone, NO_LABEL, ask, onState, refreshState, state } from "./server.js";
 import { VIEWS, advice } from "./views.js";
 
 const SIDES = [68, 94, 132, 190, 280];
-const LARGEST_FILLING_SIDE = 210;
+const LARGEST_FILLING_SIDE = 170;
+const MOST_CARDS = 400;
 const GAP = 8;
 const CAPTION = 27; // with the gap below it
 const LOOK_ALIKE_SCREENS = 2; // nothing is confirmed there, so it may scroll
@@ -50,7 +51,7 @@ async function deal({ view, label, anchors, passed }) {
   [screen, dealing] = [{ ...asked, cards: grid.cards }, true];
   render();
   const { columns, rows } = room(SIDES[byId("size").value]);
-  const count = Math.min(400, columns * rows * (view === "alike" ? LOOK_ALIKE_SCREENS : 1));
+  const count = Math.min(VIEWS[view].most ?? MOST_CARDS, columns * rows * (view === "alike" ? LOOK_ALIKE_SCREENS : 1));
   try {
     const request = { view, label, passed, count, anchors: anchors.map(({ id }) => id) };
     const { label: shownLabel, ...dealt } = await ask("screen", request);
@@ -70,10 +71,10 @@ function room(side) {
   return { columns, rows: Math.max(1, rowsAt(columns)), rowsAt };
 }
 
-/** A view of few images makes them as large as still fits. */
+/** Few images are made as large as still fits. */
 export function layOut() {
   let { columns, rowsAt } = room(SIDES[byId("size").value]);
-  const fewest = VIEWS[screen.view].fills ? room(LARGEST_FILLING_SIDE).columns : columns;
+  const fewest = room(LARGEST_FILLING_SIDE).columns;
   while (columns > fewest && (columns - 1) * rowsAt(columns - 1) >= screen.cards.length) columns -= 1;
   byId("grid").style.setProperty("--columns", columns);
 }
@@ -89,7 +90,8 @@ export function emptiness() {
   }
   if (screen.rested) {
     const text = `${counted(state.sample.size, "image")} drawn at random now test the model. More would narrow its interval, and those of the counts.`;
-    return { title: "The random sample is done", text, go: onward, other: { text: "Draw more", run: again } };
+    const more = { text: "Draw more", run: again };
+    return { title: "The random sample is done", text, go: onward ?? more, other: onward && more };
   }
   if (needs && state.problems.length && !state.model) {
     return { title: "The model is not at work", text: "The notice at the side says why. You can still label in Look-alikes and the random sample." };

@@ -3,6 +3,7 @@
 import { byId, counted, interval, make, percent, redraw } from "./dom.js";
 import { open } from "./screen.js";
 import { onState, state } from "./server.js";
+import { advice } from "./views.js";
 
 const OUTLOOKS = {
   falling: "More labels would probably help.",
@@ -32,6 +33,6 @@ byId("test-more").onclick = () => open("random");
 onState(() => {
   const { model, learning, sample } = state;
   byId("learning").hidden = !learning;
-  byId("test-more").hidden = !model || sample.open > 0 || sample.size === state.total;
+  byId("test-more").hidden = !model || advice().view === "random" || sample.size === state.total;
   redraw(byId("error"), [model, learning, sample], () => parts(state));
 });

@@ -15,13 +15,11 @@ export const VIEWS = {
     about: "Drawn at random and shown without a guess. Answer every one: only these test the model.",
     empty: ["Every image is in the sample", "There is nothing left to draw."],
     badge: () => state.sample.open,
-    fills: true,
   },
   worth: {
     name: "Worth labelling",
     about: "The model learns most from these. Label them, or put the wrong guesses right and confirm the rest.",
     empty: ALL_DONE,
-    fills: true,
     needs: "features",
   },
   review: {
@@ -50,6 +48,7 @@ export const VIEWS = {
     about: "The model can hardly believe these labels. Look again, and change those that were slips.",
     empty: ["No label looks doubtful", "Labels that the model can hardly believe would appear here."],
     badge: () => state.waiting.doubtful,
+    most: 12, // so that each is large, with room for its label and the guess
     needs: "model",
   },
   labelled: {
@@ -65,6 +64,7 @@ export const VIEWS = {
   },
   unreadable: {
     about: "These files could not be read. They are left out of the model and the counts.",
+    most: 12,
     empty: ["Every file could be read", ""],
   },
 };
@@ -72,6 +72,8 @@ export const VIEWS = {
 export const TABS = Object.keys(VIEWS).filter((view) => VIEWS[view].name);
 
 const ENOUGH_PER_CLASS = 5;
+const ENOUGH_DRAWN = 96;
+const LABELS_PER_DRAWN = 6;
 
 export function advice() {
   const used = state.classes.filter((each) => each.count);
@@ -79,6 +81,7 @@ export function advice() {
   if (used.length < 2 && state.open) return { view: "alike", text: "Name two classes" };
   if (state.sample.open) return { view: "random", text: "Label the random sample" };
   if (!state.open) return { view: "counts", text: "See the counts" };
+  if (state.sample.size < Math.min(ENOUGH_DRAWN, labelled / LABELS_PER_DRAWN)) return { view: "random", text: "Grow the random sample" };
   if (labelled < Math.max(48, ENOUGH_PER_CLASS * used.length)) return { view: "worth", text: "Teach the model" };
   return { view: "review", text: "Review the guesses" };
 }
