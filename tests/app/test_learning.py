@@ -137,6 +137,17 @@ def test_what_is_saved_keeps_labels_apart_from_guesses(taught, command, truth):
     assert taught.client.get("saved/model/1").content == Path("labels.html").read_bytes()
 
 
+def test_skipping_in_the_sample_widens_the_counts(taught):
+    def width():
+        taught.settled()
+        red = next(row for row in taught.ask("counts")["rows"] if row["class_name"] == "red")
+        return red["high"] - red["low"]
+
+    before = width()
+    taught.label(taught.cards()[:6], SKIPPED)
+    assert width() > before + 0.2
+
+
 def test_counts_by_folder_are_exact_once_all_is_labelled(tmp_path, monkeypatch, open_app, write_pool):
     monkeypatch.chdir(tmp_path)
     write_pool(Path("pool/north"), {"red": 9, "green": 3})

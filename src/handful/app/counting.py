@@ -1,37 +1,66 @@
 """The pool's counts: people's labels where there are any, and guesses that the random sample corrects."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from handful.app.book import Book
+from handful.analysis.census import _widened
+from handful.analysis.counts import WHOLE, CountRow, count_classes, folder_names
+from handful.app.book import Book, Snapshot
 from handful.app.guesses import Guesses
-from handful.app.journal import JUNK
+from handful.app.journal import JUNK, SKIPPED
 from handful.app.sample import sample_size
-
-if TYPE_CHECKING:
-    from handful.analysis.counts import CountRow
+from handful.datasets import Origin
 
 JUNK_ROW = "(junk)"
 
 
-def count_pool(book: Book, guesses: Guesses, by_folder: bool) -> list["CountRow"]:
-    """Of the images that `guesses` covers. A skipped one counts by its guess, and junk has its own row."""
-    from handful.analysis.counts import WHOLE, count_classes, folder_names
+class PoolCounts(NamedTuple):
+    rows: list[CountRow]
+    remarks: list[str]  # what the figures rest on
+    images: int
 
-    now = guesses.fit.now
-    rows = np.flatnonzero(guesses.scored)
-    # The sample stands for the scored images only as far as none of its own is missing.
-    waiting = np.setdiff1d(np.flatnonzero(~guesses.scored), list(book.unreadable))
-    drawn = min(sample_size(book.answered(now)), waiting.min(initial=len(book.pool)))
-    rows = rows[np.argsort([book.pool.items[row].name for row in rows])] if by_folder else rows
+
+def count_pool(book: Book, guesses: Guesses, by_folder: bool) -> PoolCounts:
+    """Of the images that `guesses` covers. A skipped one is estimated, and junk has a row of its own."""
+    now, scored = guesses.fit.now, guesses.scored.copy()
+    rows = np.flatnonzero(scored)
+    # The sample ends before the first of its images that has no guess yet.
+    waiting = np.setdiff1d(np.flatnonzero(~scored), list(book.unreadable))
+    drawn = int(min(sample_size(book.answered(now)), waiting.min(initial=len(book.pool))))
+    if by_folder:
+        rows = np.array(sorted(rows.tolist(), key=lambda row: book.pool.items[row].name))
     names = now.classes | {JUNK: JUNK_ROW}
     given = {at: names[label] for at, label in enumerate(now.labels[rows].tolist()) if label in names}
-    return count_classes(
+    audit = {at: name for at, name in given.items() if rows[at] < drawn}
+    counts = count_classes(
         guesses.model,
-        guesses.probabilities[rows].astype(float),
+        guesses.probabilities[rows],
         guesses.unfamiliar[rows],
         folder_names(book.pool.items[row] for row in rows) if by_folder else [WHOLE] * len(rows),
-        audit={at: name for at, name in given.items() if rows[at] < drawn},
-        known={at: name for at, name in given.items() if rows[at] >= drawn},
+        audit=audit,
+        known={at: name for at, name in given.items() if at not in audit},
     )
+    estimated, skipped = len(rows) - len(given), int(np.count_nonzero(now.labels[:drawn] == SKIPPED))
+    if skipped:  # as large a share of the estimated images may be of any class
+        counts = _widened(counts, skipped / (skipped + len(audit)) * estimated / len(rows))
+    return PoolCounts(counts, _remarks(now, estimated, len(audit), skipped), len(rows))
+
+
+def _remarks(now: Snapshot, estimated: int, audited: int, skipped: int) -> list[str]:
+    confirmed = sum(answer.origin is Origin.GUESS for answer in now.answers.values())
+    remarks = (
+        (not estimated, "Every image has a label, so nothing is estimated."),
+        (estimated, f"Images without a label, whose classes are estimated: {estimated:,}."),
+        (
+            estimated and audited,
+            f"A random sample of {audited:,} corrects the model's guesses; a larger one narrows the intervals.",
+        ),
+        (
+            estimated and not audited,
+            "No random sample checks the guesses yet. Label one before you quote these figures.",
+        ),
+        (skipped, f"Skipped in the sample, which widens every interval: {skipped:,}."),
+        (confirmed, f"Guesses that were confirmed or corrected, and are taken as right: {confirmed:,}."),
+    )
+    return [text for applies, text in remarks if applies]

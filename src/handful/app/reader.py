@@ -1,6 +1,7 @@
 """Reads the whole pool in the background, in its random order, so that what is read is a fair sample."""
 
 import importlib
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from handful.model.recipe import Recipe
 from handful.runtime.threads import thread_count
 
 PROJECTION_IMAGES = 128
+STEP_SECONDS = 0.2
+LONGEST_STEP = 128  # images
 FIRST_SCREEN_NEEDS = ("handful.report.pictures", "scipy.cluster.hierarchy")
 
 
@@ -49,15 +52,18 @@ class Reader:
             importlib.import_module(module)
         self.job.pause_while(lambda: self._pictures.in_demand)
         store = self.store = self.store or self._open_store()
-        step, total = thread_count() * self._machine.batch_size, len(self._book.pool)
+        step = least = thread_count() * self._machine.batch_size
+        total = len(self._book.pool)
         while self.read < total:
             self.job.pause_while(lambda: self._pictures.in_demand or self.must_wait())
-            end = min(total, self.read + step)
+            end, began = min(total, self.read + step), time.monotonic()
             if end < PROJECTION_IMAGES:
                 store.get(range(self.read, end))
             else:
                 self._project(store, end)
             self.read = end
+            is_quick = time.monotonic() - began < STEP_SECONDS  # as when the features are stored already
+            step = max(least, min(2 * step, LONGEST_STEP) if is_quick else step // 2)
             for listener in self.listeners:
                 listener()
 

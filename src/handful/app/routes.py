@@ -16,7 +16,6 @@ from starlette.routing import BaseRoute, Route
 
 from handful.app import actions, imports, screens
 from handful.app.book import Book, ConflictError
-from handful.app.counting import count_pool
 from handful.app.jobs import message_of
 from handful.app.pictures import encoded
 from handful.app.saving import Product
@@ -115,10 +114,10 @@ class _Page:
         ]
 
     def counts(self, asked: Counts) -> dict[str, Any] | None:
-        if not (guesses := self.workspace.learner.guesses):
-            return None
-        scored = int(guesses.scored.sum())
-        return {"scored": scored, "rows": count_pool(self.workspace.book, guesses, asked.by_folder)}
+        from handful.app.counting import count_pool
+
+        guesses = self.workspace.learner.guesses
+        return count_pool(self.workspace.book, guesses, asked.by_folder)._asdict() if guesses else None
 
     def retry(self, _: Nothing) -> None:
         for job in self.workspace.jobs:

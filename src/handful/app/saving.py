@@ -9,7 +9,6 @@ from typing import Literal, get_args
 import msgspec
 
 from handful.app.book import Book
-from handful.app.counting import count_pool
 from handful.app.files import Files
 from handful.app.guesses import Guesses
 from handful.app.jobs import Job, message_of
@@ -100,6 +99,7 @@ class Saver:
 
     def _counts(self) -> tuple[list[Path], list[str]]:
         from handful.analysis.counts import folder_names
+        from handful.app.counting import count_pool
         from handful.report.counts import write_counts
 
         pool = self._book.pool
@@ -113,7 +113,8 @@ class Saver:
         saved = []
         for table in tables:
             check_output(table, inputs=())
-            saved += [table, write_counts(count_pool(self._book, guesses, table != tables[0]), table)]
+            counts = count_pool(self._book, guesses, by_folder=table == self._files.folder_counts)
+            saved += [table, write_counts(counts.rows, table, counts.remarks)]
         return saved, []
 
     def _model(self) -> tuple[list[Path], list[str]]:

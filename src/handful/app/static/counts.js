@@ -42,16 +42,10 @@ function folder([name, rows], place) {
   return box;
 }
 
-function remarks({ scored }) {
+function remarks({ images, remarks }) {
   const readable = state.total - state.unreadable;
-  const estimated = state.open + state.skipped;
-  const check = state.sample.size
-    ? `The ${counted(state.sample.size, "image")} of the random sample correct the model's guesses. A larger sample narrows the intervals.`
-    : "No random sample checks the guesses yet, so these intervals trust the model. Label the random sample before you quote them.";
-  return [
-    scored < readable && make("p.notice", {}, `So far, these are the counts of ${number(scored)} of the ${number(readable)} images, taken at random.`),
-    make("p.quiet", {}, estimated ? `${counted(estimated, "image")} without a label ${estimated === 1 ? "is" : "are"} estimated. ${check}` : "Every image has an answer, so nothing is estimated."),
-  ].filter(Boolean);
+  const partly = `So far, these are the counts of ${number(images)} of the ${number(readable)} images. The others are on their way.`;
+  return [images < readable && make("p.notice", {}, partly), make("p.quiet", {}, remarks.join(" "))].filter(Boolean);
 }
 
 /** While a large pool is being read, it is counted again each time the part with guesses has grown by a tenth. */
