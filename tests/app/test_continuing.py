@@ -1,7 +1,9 @@
 """The same command goes on where it stopped, and the page starts from labels that were given elsewhere."""
 
 import csv
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import httpx
@@ -155,6 +157,16 @@ def test_an_archives_images_can_be_labelled(tmp_path, monkeypatch, open_app, dig
     labels = page.labels()
     page.close()
     assert open_app("digits.npz", labels=shutil.copy("labels.csv", "copy.csv")).labels() == labels
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_odd_file_names_keep_their_labels(pool, open_app):
+    for number, name in enumerate([os.fsdecode(b"caf\xe9.png"), "=1+1 <b>.png", " two  spaces.png"]):
+        (pool / f"red-{number:03}.png").rename(pool / name)
+    page = open_app(pool)
+    page.label(page.screen("alike", count=60), "a")
+    page.close()
+    assert len(open_app(pool).labels()) == 60
 
 
 @pytest.mark.parametrize(

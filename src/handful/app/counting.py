@@ -54,7 +54,7 @@ def _remarks(now: Snapshot, estimated: int, audited: int, skipped: int) -> list[
         (estimated, f"Images without a label, whose classes are estimated: {estimated:,}."),
         (
             estimated and audited,
-            f"A random sample of {audited:,} corrects the model's guesses; a larger one narrows the intervals.",
+            f"A random sample of {audited:,} corrects the guesses; a larger one narrows the intervals.",
         ),
         (
             estimated and not audited,

@@ -91,7 +91,8 @@ class Workspace:
         if offer.kind == "labels" and offer.key not in self.book.settled:
             imports.accept(offer, self.book)
             return offer.found.notes
-        if offer.kind != "labels":
+        # A lone subfolder is no sign of classes.
+        if offer.kind == "guesses" or (offer.kind == "folders" and len(offer.classes) > 1):
             self.offers.append(offer)
         return []
 

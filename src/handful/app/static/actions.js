@@ -28,7 +28,10 @@ function enqueue(work, complain = (message) => say(message, true)) {
       return true;
     } catch (error) {
       complain(error.message);
-      if (!(error instanceof Gone)) await refreshState().then(refreshCards).catch(() => null);
+      if (!(error instanceof Gone))
+        await refreshState()
+          .then(refreshCards)
+          .catch(() => null);
       return false;
     } finally {
       unfinished -= 1;
@@ -93,7 +96,12 @@ async function answer(cards, labelOf, { name, inBulk = false } = {}) {
   grid.moveOn(cards);
   const isKept = await act("label", () => ({
     name,
-    answers: cards.map((card, at) => ({ image: card.id, label: labelOf(card), was: card.label, how: hows[at] })),
+    answers: cards.map((card, at) => ({
+      image: card.id,
+      label: labelOf(card),
+      was: card.label,
+      how: hows[at],
+    })),
   }));
   for (const card of cards) card.pending -= 1;
   grid.paint();
@@ -120,7 +128,12 @@ export const labelAs = (cards, name) => answer(cards, () => null, { name });
 export function confirmable() {
   const isDoubted = screens.screen.view === "doubtful";
   return grid.cards.filter(
-    (card) => grid.isOpen(card) && !card.pending && card.loaded && card.inSight && (isDoubted || state.classById.has(card.guess)),
+    (card) =>
+      grid.isOpen(card) &&
+      !card.pending &&
+      card.loaded &&
+      card.inSight &&
+      (isDoubted || state.classById.has(card.guess)),
   );
 }
 
@@ -152,7 +165,10 @@ export const undo = () => reverse(undoable, redoable, "Undo");
 export const redo = () => reverse(redoable, undoable, "Redo");
 
 function renderHistory() {
-  for (const [id, stack, key] of [["undo", undoable, "Backspace"], ["redo", redoable, "Shift+Backspace"]]) {
+  for (const [id, stack, key] of [
+    ["undo", undoable, "Backspace"],
+    ["redo", redoable, "Shift+Backspace"],
+  ]) {
     byId(id).disabled = !stack.length;
     byId(id).title = `${byId(id).ariaLabel}${stack.length ? `: ${stack.at(-1).text}` : ""} (${key})`;
   }

@@ -13,7 +13,11 @@ let edited = null;
 export function chooseFor(cards, text = "") {
   if (!cards.length) return addClass(text);
   const choose = ({ id, name }) => (id === undefined ? labelAs(cards, name) : label(cards, id));
-  find({ title: `Label ${cards.length > 1 ? counted(cards.length, "image") : "this image"} as`, text, choose });
+  find({
+    title: `Label ${cards.length > 1 ? counted(cards.length, "image") : "this image"} as`,
+    text,
+    choose,
+  });
 }
 
 function addClass(text = "") {
@@ -32,16 +36,25 @@ function row({ key, name, count, onclick }, dot, edit) {
 }
 
 function classRow(each, place) {
-  const editing = { ariaLabel: `Edit ${each.name}`, title: "Rename, merge or remove", onclick: () => edit(each) };
+  const editing = {
+    ariaLabel: `Edit ${each.name}`,
+    title: "Rename, merge or remove",
+    onclick: () => edit(each),
+  };
   const dot = make("span.dot", hueOf(each.id));
-  return row({ ...each, key: DIGITS[place], onclick: () => pick(each.id) }, dot, make("button.edit", editing, icon("edit")));
+  return row(
+    { ...each, key: DIGITS[place], onclick: () => pick(each.id) },
+    dot,
+    make("button.edit", editing, icon("edit")),
+  );
 }
 
 function edit(each) {
   edited = each;
   byId("editor-name").value = each.name;
   byId("editor-error").textContent = "";
-  byId("editor-note").textContent = `Removing it takes the label off ${counted(each.count, "image")}. Each of these can be undone.`;
+  byId("editor-note").textContent =
+    `Removing it takes the label off ${counted(each.count, "image")}. Each of these can be undone.`;
   byId("merge").disabled = state.classes.length < 2;
   byId("editor").showModal();
   byId("editor-name").select();
@@ -55,7 +68,12 @@ async function change(name, details) {
 byId("new-class").onclick = () => (grid.selected().length ? chooseFor(grid.selected()) : addClass());
 byId("remove").onclick = () => change("remove");
 byId("merge").onclick = () =>
-  find({ title: `Merge “${edited.name}” into`, without: edited.id, mayAdd: false, choose: ({ id }) => change("merge", { into: id }) });
+  find({
+    title: `Merge “${edited.name}” into`,
+    without: edited.id,
+    mayAdd: false,
+    choose: ({ id }) => change("merge", { into: id }),
+  });
 byId("rename").onsubmit = (event) => {
   event.preventDefault();
   change("rename", { name: byId("editor-name").value });
@@ -68,6 +86,7 @@ onState(() => {
   redraw(byId("marks"), [state.skipped, state.junk, state.unreadable], () => [
     row({ key: ".", name: "Skipped", count: state.skipped, onclick: () => pick(SKIPPED) }),
     row({ key: "-", name: "Junk", count: state.junk, onclick: () => pick(JUNK) }),
-    state.unreadable > 0 && row({ name: "Unreadable", count: state.unreadable, onclick: () => open("unreadable") }),
+    state.unreadable > 0 &&
+      row({ name: "Unreadable", count: state.unreadable, onclick: () => open("unreadable") }),
   ]);
 });

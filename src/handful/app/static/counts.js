@@ -17,7 +17,16 @@ function table(rows) {
     return make(
       "tr",
       {},
-      make("th", { scope: "row" }, make(known ? "div.row" : "div.row.quiet", {}, known && make("span.dot", hueOf(known.id)), nameText(name))),
+      make(
+        "th",
+        { scope: "row" },
+        make(
+          known ? "div.row" : "div.row.quiet",
+          {},
+          known && make("span.dot", hueOf(known.id)),
+          nameText(name),
+        ),
+      ),
       make("td", {}, make("b", {}, number(count))),
       make("td", {}, percent(share)),
       make("td.quiet", {}, `${percent(low)} to ${percent(high)}`),
@@ -31,7 +40,11 @@ function table(rows) {
 /** Its table is made only when it is opened: there may be thousands of folders. */
 function folder([name, rows], place) {
   const total = rows.reduce((sum, row) => sum + row.count, 0);
-  const box = make("details.sample", {}, make("summary", {}, make("bdi", {}, name), make("span.quiet", {}, ` · ${counted(total, "image")}`)));
+  const box = make(
+    "details.sample",
+    {},
+    make("summary", {}, make("bdi", {}, name), make("span.quiet", {}, ` · ${counted(total, "image")}`)),
+  );
   const fill = () => box.open && box.children.length < 2 && box.append(table(rows));
   box.open = closedOrOpened.get(name) ?? place < OPEN_FOLDERS;
   box.ontoggle = () => {
@@ -45,15 +58,23 @@ function folder([name, rows], place) {
 function remarks({ images, remarks }) {
   const readable = state.total - state.unreadable;
   const partly = `So far, these are the counts of ${number(images)} of the ${number(readable)} images. The others are on their way.`;
-  return [images < readable && make("p.notice", {}, partly), make("p.quiet", {}, remarks.join(" "))].filter(Boolean);
+  return [images < readable && make("p.notice", {}, partly), make("p.quiet", {}, remarks.join(" "))].filter(
+    Boolean,
+  );
 }
 
 /** While a large pool is being read, it is counted again each time the part with guesses has grown by a tenth. */
-const stageOf = (scored) => (scored < state.total - state.unreadable ? Math.floor(10 * Math.log1p(scored)) : "all");
+const stageOf = (scored) =>
+  scored < state.total - state.unreadable ? Math.floor(10 * Math.log1p(scored)) : "all";
 
 export async function renderCounts(isShown, byFolder) {
   panel.hidden = !isShown;
-  const wanted = JSON.stringify([isShown, byFolder, state.model?.revision, stageOf(state.model?.scored ?? 0)]);
+  const wanted = JSON.stringify([
+    isShown,
+    byFolder,
+    state.model?.revision,
+    stageOf(state.model?.scored ?? 0),
+  ]);
   if (fetching || wanted === shownFor) return;
   shownFor = wanted;
   if (!isShown) return panel.replaceChildren();
@@ -61,8 +82,13 @@ export async function renderCounts(isShown, byFolder) {
   fetching = true;
   try {
     const counts = await ask("counts", { by_folder: byFolder });
-    if (!counts) return panel.replaceChildren(make("p.notice", {}, "Counts need a model. Label a few images of two classes, and they appear here."));
-    const samples = byFolder ? [...Map.groupBy(counts.rows, (row) => row.sample)].map(folder) : [make("div.sample", {}, table(counts.rows))];
+    if (!counts)
+      return panel.replaceChildren(
+        make("p.notice", {}, "Counts need a model. Label a few images of two classes, and they appear here."),
+      );
+    const samples = byFolder
+      ? [...Map.groupBy(counts.rows, (row) => row.sample)].map(folder)
+      : [make("div.sample", {}, table(counts.rows))];
     panel.replaceChildren(...remarks(counts), ...samples);
   } catch (error) {
     panel.replaceChildren(make("p.notice.problem", {}, error.message));

@@ -36,7 +36,8 @@ export function redraw(element, data, children) {
 }
 
 export const number = (value) => value.toLocaleString("en");
-export const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
+export const counted = (value, noun, plural = `${noun}s`) =>
+  `${number(value)} ${value === 1 ? noun : plural}`;
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 export const hueOf = (label) => ({ "--hue": (255 + label * 137.5) % 360 });
 
@@ -47,7 +48,12 @@ export function shortened(tag, properties, text) {
   const letters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
   const at = letters.length > 2 * ENDING ? -ENDING : letters.length;
   const [start, end] = [letters.slice(0, at).join(""), letters.slice(at).join("")];
-  return make(`${tag}.shortened`, { dir: "auto", title: text, ...properties }, make("span", {}, start), end && make("span", {}, end));
+  return make(
+    `${tag}.shortened`,
+    { dir: "auto", title: text, ...properties },
+    make("span", {}, start),
+    end && make("span", {}, end),
+  );
 }
 
 export const nameText = (name) => shortened("span.name", {}, name);

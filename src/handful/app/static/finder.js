@@ -9,7 +9,13 @@ let options = [];
 let current = 0;
 let task = null;
 
-const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const plain = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .replace(/[\s_-]+/g, " ")
+    .trim();
 const exact = (text) => text.normalize().toLowerCase().replace(/\s+/g, " ").trim();
 
 /** `choose` gets a class, or `{ name }` alone for a new one. */
@@ -26,7 +32,12 @@ function isSlip(typed, name) {
   const at = [...typed].findIndex((letter, place) => letter !== [...name][place]);
   if (typed.length < 4 || at < 0 || /\d/.test(typed[at])) return false;
   const [rest, wanted] = [typed.slice(at), name.slice(at)];
-  const mended = [rest.slice(1), wanted[0] + rest, wanted[0] + rest.slice(1), rest[1] + rest[0] + rest.slice(2)];
+  const mended = [
+    rest.slice(1),
+    wanted[0] + rest,
+    wanted[0] + rest.slice(1),
+    rest[1] + rest[0] + rest.slice(2),
+  ];
   return mended.some((each) => each && wanted.startsWith(each));
 }
 
@@ -52,7 +63,8 @@ function search() {
     .sort((a, b) => a.rank - b.rank);
   options = ranked.slice(0, MOST_SHOWN);
   // A new class comes last, so that a slip of the fingers finds the old one.
-  if (task.mayAdd && text && ranked[0]?.rank !== 0) options[task.addsFirst ? "unshift" : "push"]({ name: text });
+  if (task.mayAdd && text && ranked[0]?.rank !== 0)
+    options[task.addsFirst ? "unshift" : "push"]({ name: text });
   list.replaceChildren(...options.map(row));
   point(0);
 }
@@ -61,7 +73,11 @@ function row(option, place) {
   const parts =
     option.id === undefined
       ? [make("span.name.new", {}, `Add the class “${option.name}”`)]
-      : [make("span.dot", hueOf(option.id)), make("span.name", { dir: "auto" }, option.name), make("span.number.quiet", {}, number(option.count))];
+      : [
+          make("span.dot", hueOf(option.id)),
+          make("span.name", { dir: "auto" }, option.name),
+          make("span.number.quiet", {}, number(option.count)),
+        ];
   return make("li", { id: `option-${place}`, role: "option", onclick: () => pick(option) }, ...parts);
 }
 

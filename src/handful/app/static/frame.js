@@ -14,7 +14,12 @@ const SHOWN_ANCHORS = 5;
 const short = new Intl.NumberFormat("en", { notation: "compact" });
 
 const tabs = TABS.map((view) => {
-  const tab = make("button", { onclick: () => screens.open(view) }, VIEWS[view].name, VIEWS[view].badge && make("span.badge.number"));
+  const tab = make(
+    "button",
+    { onclick: () => screens.open(view) },
+    VIEWS[view].name,
+    VIEWS[view].badge && make("span.badge.number"),
+  );
   tab.dataset.view = view;
   return tab;
 });
@@ -31,13 +36,18 @@ export function mainAction() {
   if (screens.dealing || view === "counts") return null;
   if (!cards.length) return screens.emptiness().go;
   const count = confirmable().length;
-  if (count && view === "doubtful") return { text: `Keep ${counted(count, "label")}`, run: confirm, confirms: true };
-  if (count && view === "review") return { text: `Confirm ${number(count)} as ${nameOf(shownLabel)}`, run: confirm, confirms: true };
+  if (count && view === "doubtful")
+    return { text: `Keep ${counted(count, "label")}`, run: confirm, confirms: true };
+  if (count && view === "review")
+    return { text: `Confirm ${number(count)} as ${nameOf(shownLabel)}`, run: confirm, confirms: true };
   if (count) return { text: `Confirm ${counted(count, "guess", "guesses")}`, run: confirm, confirms: true };
   const open = cards.filter(grid.isOpen);
-  if (open.some((card) => !card.loaded && card.guess !== null) || cards.some((card) => card.pending)) return null;
+  if (open.some((card) => !card.loaded && card.guess !== null) || cards.some((card) => card.pending))
+    return null;
   if (view === "random" && open.length) return null; // each needs an answer
-  return !["labelled", "unreadable"].includes(view) || waiting > cards.length ? { text: "Next images", run: screens.next } : null;
+  return !["labelled", "unreadable"].includes(view) || waiting > cards.length
+    ? { text: "Next images", run: screens.next }
+    : null;
 }
 
 export function renderBar() {
@@ -54,28 +64,50 @@ export function renderBar() {
 
 function choices() {
   const { view, label, shownLabel } = screens.screen;
-  const of = (key) => state.classes.filter((each) => each[key] || each.id === (shownLabel ?? label)).map((each) => [each.id, `${each.name} (${number(each[key])})`]);
-  if (view === "counts") return ["Samples", label ?? "", [["", "All images together"], [BY_FOLDER, "Each folder apart"]]];
-  if (view === "review" && grid.cards.length) return ["Guessed class", shownLabel ?? label, of("waiting")];
-  if (view === "labelled") return ["Class", label ?? "", [["", "All answers"], ...of("count"), [SKIPPED, "Skipped"], [JUNK, "Junk"]]];
+  const of = (key) =>
+    state.classes
+      .filter((each) => each[key] || each.id === (shownLabel ?? label))
+      .map((each) => [each.id, `${each.name} (${number(each[key])})`]);
+  if (view === "counts")
+    return [
+      "Samples",
+      label ?? "",
+      [
+        ["", "All images together"],
+        [BY_FOLDER, "Each folder apart"],
+      ],
+    ];
+  if (view === "review" && state.model) return ["Guessed class", shownLabel ?? label, of("waiting")];
+  if (view === "labelled")
+    return [
+      "Class",
+      label ?? "",
+      [["", "All answers"], ...of("count"), [SKIPPED, "Skipped"], [JUNK, "Junk"]],
+    ];
   return [];
 }
 
 function renderHeading() {
   const { view, cards, model, rough, anchors } = screens.screen;
   const sought = anchors.slice(0, SHOWN_ANCHORS).map((card) => grid.pictureOf(card, "small"));
-  redraw(byId("anchors"), sought, () => sought.map((src) => make("img", { src, alt: "Looking for more like this" })));
+  redraw(byId("anchors"), sought, () =>
+    sought.map((src) => make("img", { src, alt: "Looking for more like this" })),
+  );
   byId("about").textContent = VIEWS[view].about;
   byId("size-control").hidden = view === "counts";
   const [name, value, options] = choices();
   const select = byId("choice");
-  select.hidden = !options;
-  if (options && !select.matches(":focus")) {
+  select.hidden = !options?.length;
+  // Redrawing would disturb a list that is open.
+  if (options && !(select.matches(":focus") && select.value === String(value))) {
     redraw(select, options, () => options.map(([value, text]) => make("option", { value }, text)));
     Object.assign(select, { ariaLabel: name, value });
   }
   const hasGuesses = VIEWS[view].needs && view !== "like";
-  const news = rough && cards.every(({ id }) => id < state.read) ? "Sort better" : hasGuesses && state.model && model !== state.model.revision && "Use fresh guesses";
+  const news =
+    rough && cards.every(({ id }) => id < state.read)
+      ? "Sort better"
+      : hasGuesses && state.model && model !== state.model.revision && "Use fresh guesses";
   Object.assign(byId("refresh"), { hidden: !news || !cards.length || screens.dealing, textContent: news });
 }
 
@@ -84,7 +116,8 @@ function renderProgress() {
   const done = total - open - unreadable;
   document.title = `${title} · handful`;
   byId("title").textContent = title;
-  const reading = read < total && !state.problems.length ? ` · ${state.reading ?? `${number(read)} read`}` : "";
+  const reading =
+    read < total && !state.problems.length ? ` · ${state.reading ?? `${number(read)} read`}` : "";
   byId("progress-text").textContent = `${number(done)} of ${number(total)} answered${reading}`;
   byId("progress-done").style.setProperty("--value", done / (total - unreadable));
   byId("progress-read").style.setProperty("--value", read < total ? read / total : 0);
@@ -119,4 +152,11 @@ byId("viewer-like").onclick = () => moreLike([grid.cards[grid.cursor]]);
 for (const [id, value] of Object.entries({ skip: SKIPPED, junk: JUNK, clear: NO_LABEL })) {
   byId(id).onclick = () => label(grid.selected(), value);
 }
-byId("choice").onchange = ({ target }) => screens.open(screens.screen.view, { label: target.value === "" ? null : Number(target.value) });
+
+let isChosenByPointer = false;
+byId("choice").onpointerdown = () => (isChosenByPointer = true);
+byId("choice").onkeydown = () => (isChosenByPointer = false);
+byId("choice").onchange = ({ target }) => {
+  if (isChosenByPointer) grid.focus();
+  screens.open(screens.screen.view, { label: target.value === "" ? null : Number(target.value) });
+};

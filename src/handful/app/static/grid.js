@@ -56,10 +56,15 @@ function build(card, place) {
   };
   image.onerror = () => {
     card.failed = true;
-    image.replaceWith(make("p.cause", { title: card.unreadable ?? "" }, card.unreadable ?? "Cannot be shown"));
+    image.replaceWith(
+      make("p.cause", { title: card.unreadable ?? "" }, card.unreadable ?? "Cannot be shown"),
+    );
     paint();
   };
-  const flag = view === "worth" && card.drawn ? "random" : card.status === "unfamiliar" && view !== "unfamiliar" && "unfamiliar";
+  const flag =
+    view === "worth" && card.drawn
+      ? "random"
+      : card.status === "unfamiliar" && view !== "unfamiliar" && "unfamiliar";
   const box = make(
     "div.card",
     { id: `image-${card.id}`, role: "option", card, place, image },
@@ -75,10 +80,12 @@ function build(card, place) {
 
 export function chipsOf(card) {
   const label = shownLabel(card);
-  const chip = (kind, of, text, title = text) => shortened(`span.chip.${kind}`, { ...hueOf(of), title }, text);
+  const chip = (kind, of, text, title = text) =>
+    shortened(`span.chip.${kind}`, { ...hueOf(of), title }, text);
   const chips = label === NO_LABEL ? [] : [chip(label >= 0 ? "given" : "mark", label, nameOf(label) ?? "…")];
   const guess = isOpen(card) && nameOf(card.guess);
-  if (guess) chips.push(chip("guess", card.guess, `${guess}?`, `Guess: ${guess}, ${percent(card.confidence, 0)}`));
+  if (guess)
+    chips.push(chip("guess", card.guess, `${guess}?`, `Guess: ${guess}, ${percent(card.confidence, 0)}`));
   return chips;
 }
 
@@ -95,7 +102,9 @@ export function paint() {
     const description = [card.name, ...chips.map((chip) => chip.title)].join(", ");
     if (box.ariaLabel === description) continue;
     box.ariaLabel = description;
-    box.lastChild.replaceChildren(...(chips.length ? chips : [shortened("span.file", {}, card.name.split("/").pop())]));
+    box.lastChild.replaceChildren(
+      ...(chips.length ? chips : [shortened("span.file", {}, card.name.split("/").pop())]),
+    );
   }
   element.setAttribute("aria-activedescendant", elements.get(cards[cursor])?.id ?? "");
   events.changed();

@@ -27,7 +27,8 @@ function commandFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
   const isLarge = byId("viewer").open;
   const cards = isLarge ? [grid.cards[grid.cursor]] : grid.targets();
   // Ctrl with Alt is AltGr, which many keyboards need for a sign or a letter.
-  if (metaKey || (ctrlKey && !altKey)) return { z: shiftKey ? redo : undo, y: redo, a: grid.selectAll }[key.toLowerCase()];
+  if (metaKey || (ctrlKey && !altKey))
+    return { z: shiftKey ? redo : undo, y: redo, a: grid.selectAll }[key.toLowerCase()];
   if (key === "Backspace") return shiftKey ? redo : undo;
   if (key === "Enter" || key === " ") {
     if (target.matches("button, a, summary, [type=checkbox]")) return null;
@@ -60,7 +61,7 @@ function commandFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
 
 addEventListener("keydown", (event) => {
   const isElsewhere = document.querySelector("dialog[open]:not(#viewer)") || event.defaultPrevented;
-  const isChoosing = event.target.matches("select") && !["Enter", ...DIGITS].includes(event.key);
+  const isChoosing = event.target.matches("select") && !DIGITS.includes(event.key);
   const command = state && !isElsewhere && !isChoosing && commandFor(event);
   if (!command) return;
   event.preventDefault();

@@ -11,17 +11,33 @@ const notice = (tag, title, text, ...buttons) =>
   make(tag, {}, title && make("b", {}, title), make("p", {}, text), make("div.row", {}, ...buttons));
 
 function problem(text) {
-  return notice("div.notice.problem", "Something failed", text, button("button", "Try again", () => ask("retry").then(refreshState)));
+  return notice(
+    "div.notice.problem",
+    "Something failed",
+    text,
+    button("button", "Try again", () => ask("retry").then(refreshState)),
+  );
 }
 
 function offer({ id, source, kind, classes, examples }) {
-  const names = examples.join(", ") + (classes > examples.length ? ` and ${number(classes - examples.length)} more` : "");
-  const reply = (accept) => async () => (await act("offer", () => ({ offer: id, accept }))) && accept && again();
+  const names =
+    examples.join(", ") + (classes > examples.length ? ` and ${number(classes - examples.length)} more` : "");
+  const reply = (accept) => async () =>
+    (await act("offer", () => ({ offer: id, accept }))) && accept && again();
   const [title, text] =
     kind === "folders"
       ? ["Are these folders your classes?", `“${source}” holds ${names}.`]
-      : ["Take these guesses as labels?", `“${source}” holds a model's results. Take them only if someone has checked them.`];
-  return notice("div.notice", title, text, button("button.primary", "Yes, use them", reply(true)), button("button", "No", reply(false)));
+      : [
+          "Take these guesses as labels?",
+          `“${source}” holds a model's results. Take them only if someone has checked them.`,
+        ];
+  return notice(
+    "div.notice",
+    title,
+    text,
+    button("button.primary", "Yes, use them", reply(true)),
+    button("button", "No", reply(false)),
+  );
 }
 
 function note(text) {
@@ -35,7 +51,11 @@ function note(text) {
 function render() {
   const { problems, offers } = state;
   const notes = state.notes.filter((text) => !dismissed.has(text));
-  redraw(byId("notices"), [problems, offers, notes], () => [...problems.map(problem), ...offers.map(offer), ...notes.map(note)]);
+  redraw(byId("notices"), [problems, offers, notes], () => [
+    ...problems.map(problem),
+    ...offers.map(offer),
+    ...notes.map(note),
+  ]);
 }
 
 onState(render);

@@ -26,8 +26,15 @@ export function open(view, { label = null, anchors = [] } = {}) {
 export function next() {
   const { view, label, anchors, passed, cards } = screen;
   const left = cards.filter((card) => view === "labelled" || card.label === NO_LABEL || grid.isOpen(card));
-  const matches = cards.filter((card) => view === "like" && card.label >= 0 && card.label === anchors[0].label);
-  return deal({ view, label, anchors: [...anchors, ...matches], passed: [...passed, ...left.map(({ id }) => id)] });
+  const matches = cards.filter(
+    (card) => view === "like" && card.label >= 0 && card.label === anchors[0].label,
+  );
+  return deal({
+    view,
+    label,
+    anchors: [...anchors, ...matches],
+    passed: [...passed, ...left.map(({ id }) => id)],
+  });
 }
 
 export const again = () => deal(screen);
@@ -48,10 +55,20 @@ async function deal({ view, label, anchors, passed }) {
   if (view === "counts") return show(asked);
   const turn = (latest += 1);
   if (view !== screen.view) grid.show([], view);
-  [screen, dealing] = [{ ...asked, cards: grid.cards }, true];
+  [screen, dealing] = [
+    {
+      ...asked,
+      cards: grid.cards,
+      shownLabel: label ?? (view === screen.view && view === "review" ? screen.shownLabel : null),
+    },
+    true,
+  ];
   render();
   const { columns, rows } = room(SIDES[byId("size").value]);
-  const count = Math.min(VIEWS[view].most ?? MOST_CARDS, columns * rows * (view === "alike" ? LOOK_ALIKE_SCREENS : 1));
+  const count = Math.min(
+    VIEWS[view].most ?? MOST_CARDS,
+    columns * rows * (view === "alike" ? LOOK_ALIKE_SCREENS : 1),
+  );
   try {
     const request = { view, label, passed, count, anchors: anchors.map(({ id }) => id) };
     const { label: shownLabel, ...dealt } = await ask("screen", request);
@@ -86,7 +103,11 @@ export function emptiness() {
   const onward = view === screen.view ? null : { text, run: () => open(view) };
   const isReading = state.read < state.total && !state.problems.length;
   if (screen.failure) {
-    return { title: "These images could not be fetched", text: screen.failure.message, go: { text: "Try again", run: again } };
+    return {
+      title: "These images could not be fetched",
+      text: screen.failure.message,
+      go: { text: "Try again", run: again },
+    };
   }
   if (screen.rested) {
     const text = `${counted(state.sample.size, "image")} drawn at random now test the model. More would narrow its interval, and those of the counts.`;
@@ -94,18 +115,34 @@ export function emptiness() {
     return { title: "The random sample is done", text, go: onward ?? more, other: onward && more };
   }
   if (needs && state.problems.length && !state.model) {
-    return { title: "The model is not at work", text: "The notice at the side says why. You can still label in Look-alikes and the random sample." };
+    return {
+      title: "The model is not at work",
+      text: "The notice at the side says why. You can still label in Look-alikes and the random sample.",
+    };
   }
   if (needs === "model" && !state.model) {
-    if (state.classes.filter((each) => each.count).length > 1) return { title: "The model is learning…", waits: true };
-    return { title: "There is no model yet", text: "Label a few images of two classes, and it starts to guess.", go: onward };
+    if (state.classes.filter((each) => each.count).length > 1)
+      return { title: "The model is learning…", waits: true };
+    return {
+      title: "There is no model yet",
+      text: "Label a few images of two classes, and it starts to guess.",
+      go: onward,
+    };
   }
   if (screen.passed.length) {
     const { view, label, anchors } = screen;
-    return { title: "That was the last screen", go: onward, other: { text: "Start over", run: () => open(view, { label, anchors }) } };
+    return {
+      title: "That was the last screen",
+      go: onward,
+      other: { text: "Start over", run: () => open(view, { label, anchors }) },
+    };
   }
   if (needs && isReading && state.open) {
-    return { title: "Still reading your images…", text: `${number(state.read)} of ${number(state.total)} so far.`, waits: true };
+    return {
+      title: "Still reading your images…",
+      text: `${number(state.read)} of ${number(state.total)} so far.`,
+      waits: true,
+    };
   }
   return { title: empty[0], text: empty[1], go: onward };
 }
@@ -130,7 +167,10 @@ function render() {
 // An empty screen has nothing under the pointer, so it may fill by itself.
 onState((before) => {
   if (!before) return;
-  const hasNews = (screen.model ?? null) !== (state.model?.revision ?? null) || screen.read < state.read || screen.seenModel !== state.model?.scored;
+  const hasNews =
+    (screen.model ?? null) !== (state.model?.revision ?? null) ||
+    screen.read < state.read ||
+    screen.seenModel !== state.model?.scored;
   const mayFill = VIEWS[screen.view].needs && !screen.cards.length && !screen.failure && !dealing;
   if ((mayFill && hasNews) || (screen.failure instanceof Gone && !dealing)) again();
   else render();

@@ -12,7 +12,9 @@ const listeners = [];
 export class Gone extends Error {}
 
 export async function ask(name, body = {}) {
-  const response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(body) }).catch(() => null);
+  const response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(body) }).catch(
+    () => null,
+  );
   // A new run on the same port has a new token, and refuses this page.
   if (!response || response.status === 403) {
     if (!byId("gone").open) byId("gone").showModal();
@@ -38,7 +40,8 @@ export function setState(fresh) {
 }
 
 export const refreshState = async () => setState(await ask("state"));
-export const nameOf = (label) => ({ [SKIPPED]: "Skipped", [JUNK]: "Junk" })[label] ?? state.classById.get(label)?.name;
+export const nameOf = (label) =>
+  ({ [SKIPPED]: "Skipped", [JUNK]: "Junk" })[label] ?? state.classById.get(label)?.name;
 
 /** The line in the bar at the bottom. */
 export function say(text, isBad = false) {

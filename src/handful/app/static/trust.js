@@ -13,17 +13,39 @@ const OUTLOOKS = {
 const UNCLEAR = "Too early to tell whether more labels would help.";
 
 function parts({ model, learning, sample }) {
-  if (!model) return [make("p", {}, learning && state.classes.length > 1 ? "The first model is on its way." : "Not known yet. The model starts once two classes have labels.")];
+  if (!model)
+    return [
+      make(
+        "p",
+        {},
+        learning && state.classes.length > 1
+          ? "The first model is on its way."
+          : "Not known yet. The model starts once two classes have labels.",
+      ),
+    ];
   if (!model.error) {
-    const remedy = sample.open ? `Answer the ${counted(sample.open, "image")} of the random sample.` : "It takes more images drawn at random.";
+    const remedy = sample.open
+      ? `Answer the ${counted(sample.open, "image")} of the random sample.`
+      : "It takes more images drawn at random.";
     return [make("p", {}, `Not tested yet. ${remedy}`)];
   }
   const { estimate, low, high } = model.error;
-  const meaning = "The share of new images that it gets wrong, with every class counting equally, and a 95% interval.";
+  const meaning =
+    "The share of new images that it gets wrong, with every class counting equally, and a 95% interval.";
   return [
-    make("p.figures", { title: meaning }, make("span.figure", {}, percent(estimate, 0)), `likely ${percent(low, 0)} to ${percent(high, 0)}`),
+    make(
+      "p.figures",
+      { title: meaning },
+      make("span.figure", {}, percent(estimate, 0)),
+      `likely ${percent(low, 0)} to ${percent(high, 0)}`,
+    ),
     interval(estimate, low, high),
-    make("p", {}, `Tested on ${counted(model.tested, "image")}. `, model.beatsGuessing ? (OUTLOOKS[model.outlook] ?? UNCLEAR) : "It may be no better than guessing."),
+    make(
+      "p",
+      {},
+      `Tested on ${counted(model.tested, "image")}. `,
+      model.beatsGuessing ? (OUTLOOKS[model.outlook] ?? UNCLEAR) : "It may be no better than guessing.",
+    ),
     model.mostlyGuesses && make("p", {}, "Confirmed guesses are no test, so this is on the safe side."),
   ];
 }

@@ -36,7 +36,14 @@ export function renderViewer() {
   const withHeat = Boolean(state.model) && byId("heat").checked;
   redraw(byId("viewer-pictures"), [card.id, withHeat, state.look, openings], () => [
     figure(grid.pictureOf(card, "large"), card.name, "Opening…"),
-    withHeat && figure(`${grid.pictureOf(card, "heat")}&model=${state.model.revision}`, "Heat map", "Finding where the model looks…", "Where the model looks", LINGER_MS),
+    withHeat &&
+      figure(
+        `${grid.pictureOf(card, "heat")}&model=${state.model.revision}`,
+        "Heat map",
+        "Finding where the model looks…",
+        "Where the model looks",
+        LINGER_MS,
+      ),
   ]);
   const chips = grid.chipsOf(card);
   const isGuess = chips.at(-1)?.classList.contains("guess");

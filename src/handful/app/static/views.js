@@ -18,14 +18,18 @@ export const VIEWS = {
   },
   worth: {
     name: "Worth labelling",
-    about: "The model learns most from these. Label them, or put the wrong guesses right and confirm the rest.",
+    about:
+      "The model learns most from these. Label them, or put the wrong guesses right and confirm the rest.",
     empty: ALL_DONE,
     needs: "features",
   },
   review: {
     name: "Review",
     about: "Point at each wrong one and press its number, or select several. Then confirm the rest.",
-    empty: ["No guesses are left to review", "The model's guesses for unlabelled images appear here, by class."],
+    empty: [
+      "No guesses are left to review",
+      "The model's guesses for unlabelled images appear here, by class.",
+    ],
     badge: () => state.waiting.review,
     needs: "model",
   },
@@ -56,7 +60,10 @@ export const VIEWS = {
     about: "Your answers, the latest first. Select any to change them.",
     empty: ["Nothing here yet", "The images that you label appear here, so that you can look them over."],
   },
-  counts: { name: "Counts", about: "How many images each class has: your labels, and an estimate for the rest." },
+  counts: {
+    name: "Counts",
+    about: "How many images each class has: your labels, and an estimate for the rest.",
+  },
   like: {
     about: "The closest look-alikes first. Label any that match, and the next screen learns from them.",
     empty: ["No more look-alikes", "Every unlabelled image that has been read so far has been shown."],
@@ -81,7 +88,9 @@ export function advice() {
   if (used.length < 2 && state.open) return { view: "alike", text: "Name two classes" };
   if (state.sample.open) return { view: "random", text: "Label the random sample" };
   if (!state.open) return { view: "counts", text: "See the counts" };
-  if (state.sample.size < Math.min(ENOUGH_DRAWN, labelled / LABELS_PER_DRAWN)) return { view: "random", text: "Grow the random sample" };
-  if (labelled < Math.max(48, ENOUGH_PER_CLASS * used.length)) return { view: "worth", text: "Teach the model" };
+  if (state.sample.size < Math.min(ENOUGH_DRAWN, labelled / LABELS_PER_DRAWN))
+    return { view: "random", text: "Grow the random sample" };
+  if (labelled < Math.max(48, ENOUGH_PER_CLASS * used.length))
+    return { view: "worth", text: "Teach the model" };
   return { view: "review", text: "Review the guesses" };
 }
