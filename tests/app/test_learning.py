@@ -1,12 +1,13 @@
 """What the page offers once there is a model, and what it saves."""
 
 import csv
+import io
 from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import pytest
+from PIL import Image
 
 from handful.app import live_fit, screens
 from handful.app.journal import JUNK, SKIPPED
@@ -191,4 +192,12 @@ def test_a_recipe_of_one_view_guesses_too(pool, open_app):
     state = page.settled()
     assert state["problems"] == [] and state["model"]["error"]["estimate"] == 0
     assert len(page.screen("worth")) == 24
-    assert np.frombuffer(page.client.get("images/30/heat").raise_for_status().content, np.uint8).size
+    assert Image.open(io.BytesIO(page.client.get("images/30/heat").content)).size == (512, 384)
+
+
+def test_a_goal_for_a_class_without_labels_holds_up_only_the_saved_model(pool, open_app):
+    page = open_app(pool, catch=(("crack", 0.9),))
+    page.label_truly(page.screen("random"))
+    assert page.settled()["waiting"]["review"] == 36
+    outcome = page.save("model")["model"]
+    assert outcome["state"] == "failed" and "crack" in outcome["notes"][0]

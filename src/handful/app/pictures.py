@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import threading
 import time
 from collections.abc import Sequence
 from functools import lru_cache
@@ -17,17 +18,19 @@ from handful.errors import InputError, UnreadableImageError
 from handful.features.extraction import compute_features
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
-from handful.images.geometry import Geometry
-from handful.images.preparation import Preparation, learn_preparation
+from handful.images.preparation import learn_preparation
 from handful.images.sampling import SAMPLE_IMAGES
 from handful.model import Model
 from handful.model.recipe import Recipe
+from handful.report.overlays import overlay
+from handful.report.pictures import enlarged, reduced, whole_image
 from handful.runtime.memory import within_budget
 from handful.runtime.threads import map_in_threads
 
 FIRST_SAMPLE = 16  # images that settle how the first screen looks, until the reader has seen more
 SMALL_SIDE = 256
-LARGE_SIDE = 1200  # the shorter one
+LARGE_SIDE = 2000
+LEAST_HEAT_SIDE = 512
 LOSSLESS_PIXELS = 128 * 128
 GLANCE_SECONDS = 0.7
 HEAD_START_SECONDS = 3  # of the first screen over all work in the background, unless it is shown sooner
@@ -39,6 +42,7 @@ class Pictures:
     def __init__(self, book: Book, recipe: Recipe) -> None:
         self._book = book
         self._quiet_from = time.monotonic() + HEAD_START_SECONDS
+        self._one_heat_map = threading.Lock()  # each takes every core
         self._small = lru_cache(300)(self._read_small)
         try:
             self.preparation = learn_preparation(book.pool.items[:FIRST_SAMPLE], recipe.crop, recipe.bands)
@@ -70,17 +74,16 @@ class Pictures:
         return self._small(row, self.look)
 
     def large(self, row: int) -> np.ndarray:
-        """In the model's intensities, but whole and in its true proportions."""
-        whole = msgspec.structs.replace(self.preparation, geometry=Geometry("whole", LARGE_SIDE))
-        return self._read(row, whole, 2 * LARGE_SIDE)
+        """In the model's tones, but whole and in its true proportions."""
+        return whole_image(self._book.pool.items[row], self.preparation, LARGE_SIDE)
 
     def heat(self, row: int, model: Model, machine: Machine) -> np.ndarray:
-        from handful.analysis.occlusion import find_evidence
-        from handful.report.pictures import heat_map
+        from handful.analysis.heat_maps import find_heat
 
-        image = model.preparation.apply(model.preparation.read(self._book.pool.items[row]))
-        label = int(model.probabilities(compute_features([image], model.extractor, machine)).argmax())
-        return heat_map(image, find_evidence(model, image, label, machine), 640)
+        with self._one_heat_map:
+            heat = find_heat(model, self._book.pool.items[row], machine)
+        image = enlarged(self.large(row), LEAST_HEAT_SIDE)
+        return overlay(image, heat.at(*image.shape[:2]))
 
     def glance(self, rows: Sequence[int]) -> tuple[list[int], np.ndarray]:
         """As many of `rows` as can be read in a moment, and a rough kernel among them."""
@@ -104,17 +107,14 @@ class Pictures:
         return list(images), similarity_without_labels(features, GLANCE)
 
     def _read_small(self, row: int, look: str) -> np.ndarray:
+        item, preparation = self._book.pool.items[row], self.preparation
         try:
-            return self._read(row, self.preparation, SMALL_SIDE)
+            return reduced(
+                within_budget(lambda: preparation.apply(preparation.read(item)), item.name), SMALL_SIDE
+            )
         except UnreadableImageError as error:
             self._book.unreadable[row] = str(error)
             raise
-
-    def _read(self, row: int, preparation: Preparation, side: int) -> np.ndarray:
-        from handful.report.pictures import reduced
-
-        item = self._book.pool.items[row]
-        return within_budget(lambda: reduced(preparation.apply(preparation.read(item)), side), item.name)
 
 
 def encoded(pixels: np.ndarray) -> tuple[bytes, str]:

@@ -21,7 +21,6 @@ from handful.runtime.threads import thread_count
 PROJECTION_IMAGES = 128
 STEP_SECONDS = 0.2
 LONGEST_STEP = 128  # images
-FIRST_SCREEN_NEEDS = ("handful.report.pictures", "scipy.cluster.hierarchy")
 
 
 class Reader:
@@ -48,8 +47,7 @@ class Reader:
         return np.asarray(candidates[np.argsort(-likeness[candidates])[:count]])
 
     def _read_all(self) -> None:
-        for module in FIRST_SCREEN_NEEDS:  # while the browser starts
-            importlib.import_module(module)
+        importlib.import_module("scipy.cluster.hierarchy")  # for the first screen, while the browser starts
         self.job.pause_while(lambda: self._pictures.in_demand)
         store = self.store = self.store or self._open_store()
         step = least = thread_count() * self._machine.batch_size

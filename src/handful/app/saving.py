@@ -120,10 +120,10 @@ class Saver:
     def _model(self) -> tuple[list[Path], list[str]]:
         """What `handful fit` makes of the table of labels."""
         from handful.analysis.checks import findings_of
+        from handful.analysis.training_files import remember_files
         from handful.report.document import FIT_PAGE, write_fit_report
         from handful.report.page import page_beside
         from handful.training.pipeline import train
-        from handful.trust.error import verdict
 
         if not (self._book.now.labels >= 0).any():
             raise InputError("A model needs labels. Label images of at least two classes.")
@@ -135,5 +135,6 @@ class Saver:
         check_output(report, inputs=collection.files)
         training = train(collection, self._recipe, machine=self._machine)
         save_model(training.model, path)
+        remember_files(training, self._machine)
         write_fit_report(report, path.name, training, findings_of(training, self._machine), self._machine)
-        return [path, report], [verdict(training.model.error, len(training.model.classes))]
+        return [path, report], training.model.verdicts()
