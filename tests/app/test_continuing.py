@@ -127,6 +127,7 @@ def test_folders_become_classes_only_if_the_user_says_so(tmp_path, monkeypatch, 
     page.ask("undo", action=page.ask("offer", offer=offer["id"], accept=False)["action"])
     page.ask("offer", offer=offer["id"], accept=True)
     assert len(labels := page.labels()) == 10 and all(truth(name) == labels[name] for name in labels)
+    assert {card["origin"] for card in page.cards()} == {None}
     page.close()
     assert open_app("sorted", "loose").settled()["offers"] == []
 

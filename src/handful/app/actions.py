@@ -15,6 +15,7 @@ from handful.datasets.table import Table
 from handful.errors import InputError
 
 LONGEST_NAME = 200
+_STILL_A_TEST = {(Origin.RANDOM, "blind"), (None, "blind"), (None, "beside a guess")}
 Row = Annotated[int, msgspec.Meta(ge=0)]
 Label = Annotated[int, msgspec.Meta(ge=JUNK, lt=2**31)]
 
@@ -90,15 +91,11 @@ def remove_class(book: Book, change: ClassChange) -> int:
 def _answer(label: int, how: str, earlier: Answer | None) -> Answer | None:
     if label == NO_LABEL:
         return None
-    origin: Origin | None = Origin.GUESS if how == "guess" else Origin.CHOSEN
-    # A test image stays one when its label is put right. Only a user's own labels are ever beside a guess.
-    if earlier and (earlier.origin, how) in (
-        (Origin.RANDOM, "blind"),
-        (None, "blind"),
-        (None, "beside a guess"),
-    ):
-        origin = earlier.origin
-    return Answer(label, origin, blind=how == "blind", checked=bool(earlier and earlier.label >= 0))
+    checked = bool(earlier and earlier.label >= 0)
+    # A test image stays one when its label is put right. Only those that a user brought are beside a guess.
+    if earlier and (earlier.origin, how) in _STILL_A_TEST:
+        return replace(earlier, label=label, checked=checked)
+    return Answer(label, Origin.GUESS if how == "guess" else Origin.CHOSEN, how == "blind", checked)
 
 
 def _described(answers: dict[int, Answer | None], names: dict[int, str]) -> str:

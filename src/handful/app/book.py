@@ -144,7 +144,7 @@ class Book:
         return {
             self.key(row): replace(answer, origin=Origin.RANDOM)
             for row, answer in drawn
-            if answer and answer.blind and answer.origin is not Origin.RANDOM
+            if answer and answer.blind and answer.origin is Origin.CHOSEN
         }
 
     def _apply(self, number: int, action: Action) -> None:

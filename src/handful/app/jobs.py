@@ -1,7 +1,9 @@
 """Work in the background, whose progress and failure the page shows."""
 
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -52,9 +54,10 @@ class Job:
             if self._changed.wait_for(lambda: self._stopping, seconds):
                 raise CancelledError
 
-    def pause_while(self, condition: Callable[[], bool]) -> None:
+    def pause_while(self, condition: Callable[[], bool], most_seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + most_seconds
         self.pause()
-        while condition():
+        while condition() and time.monotonic() < deadline:
             self.pause(0.05)
 
     def stop(self, patience: float = PATIENCE_SECONDS) -> None:

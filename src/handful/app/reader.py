@@ -19,6 +19,8 @@ from handful.model.recipe import Recipe
 from handful.runtime.threads import thread_count
 
 PROJECTION_IMAGES = 128
+URGENT_IMAGES = 300  # after these, reading gives way to pictures and refits
+YIELD_SECONDS = 1.5  # for each step, or someone who labels without a break would stop it
 STEP_SECONDS = 0.2
 LONGEST_STEP = 128  # images
 
@@ -29,7 +31,7 @@ class Reader:
     ) -> None:
         self.store: Store | None = None
         self.read = 0  # the rows before this one are in the store, or unreadable
-        self.must_wait: Callable[[], bool] = lambda: False
+        self.is_refitting: Callable[[], bool] = lambda: False
         self.listeners: list[Callable[[], None]] = []
         self._book, self._pictures = book, pictures
         self._recipe, self._machine, self._folder = recipe, machine, folder
@@ -53,7 +55,9 @@ class Reader:
         step = least = thread_count() * self._machine.batch_size
         total = len(self._book.pool)
         while self.read < total:
-            self.job.pause_while(lambda: self._pictures.in_demand or self.must_wait())
+            self.job.pause()
+            if self.read >= URGENT_IMAGES:
+                self.job.pause_while(lambda: self._pictures.in_demand or self.is_refitting(), YIELD_SECONDS)
             end, began = min(total, self.read + step), time.monotonic()
             if end < PROJECTION_IMAGES:
                 store.get(range(self.read, end))

@@ -16,7 +16,7 @@ from handful.datasets import Origin
 from handful.datasets.names import tidy
 from handful.trust.error import beats_guessing
 
-SHOWN_CLASSES = 4
+SHOWN_CLASSES = 3
 
 
 def status_of(workspace: Workspace) -> dict[str, Any]:

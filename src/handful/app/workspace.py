@@ -39,7 +39,7 @@ class Workspace:
         self.learner = Learner(book, self.reader, _for_guesses(recipe), machine)
         self.saver = Saver(book, self.reader, self.learner, files, recipe, machine)
         self.scout = Job(self._look_in_folders)
-        self.reader.must_wait = lambda: self.learner.fitting
+        self.reader.is_refitting = lambda: self.learner.fitting
         self.reader.listeners.append(self.learner.on_images_read)
         book.listeners += [self.learner.job.wake, self.saver.keeper.wake]
 

@@ -39,6 +39,7 @@ export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun, plural = `${noun}s`) =>
   `${number(value)} ${value === 1 ? noun : plural}`;
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
+export const sureness = (confidence) => percent(Math.min(confidence, 0.99), 0);
 export const hueOf = (label) => ({ "--hue": (255 + label * 137.5) % 360 });
 
 const ENDING = 7;

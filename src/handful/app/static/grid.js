@@ -1,6 +1,6 @@
 // The cards on the screen, the selection and the cursor. No card ever moves or leaves while it is shown.
 
-import { byId, hueOf, icon, make, percent, shortened } from "./dom.js";
+import { byId, hueOf, icon, make, shortened, sureness } from "./dom.js";
 import { NO_LABEL, nameOf, state } from "./server.js";
 
 const element = byId("grid");
@@ -85,7 +85,7 @@ export function chipsOf(card) {
   const chips = label === NO_LABEL ? [] : [chip(label >= 0 ? "given" : "mark", label, nameOf(label) ?? "…")];
   const guess = isOpen(card) && nameOf(card.guess);
   if (guess)
-    chips.push(chip("guess", card.guess, `${guess}?`, `Guess: ${guess}, ${percent(card.confidence, 0)}`));
+    chips.push(chip("guess", card.guess, `${guess}?`, `Guess: ${guess}, ${sureness(card.confidence)}`));
   return chips;
 }
 

@@ -1,6 +1,6 @@
 // One image, large and in its true proportions, with the heat map of where the model looks.
 
-import { byId, make, percent, redraw } from "./dom.js";
+import { byId, make, redraw, sureness } from "./dom.js";
 import * as grid from "./grid.js";
 import { state } from "./server.js";
 
@@ -47,7 +47,7 @@ export function renderViewer() {
   ]);
   const chips = grid.chipsOf(card);
   const isGuess = chips.at(-1)?.classList.contains("guess");
-  const remark = isGuess ? `${percent(card.confidence, 0)} sure` : !chips.length && "No label yet";
+  const remark = isGuess ? `${sureness(card.confidence)} sure` : !chips.length && "No label yet";
   byId("viewer-label").replaceChildren(...chips, make("span.quiet.cut", {}, remark));
 }
 
