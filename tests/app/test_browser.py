@@ -1,10 +1,11 @@
 """The page itself, in Chromium, against the real command."""
 
-import csv
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+
+from tests.app.tables import rows_of
 
 expect.set_options(timeout=30_000)
 PLACES = "cards => cards.map((card) => [card.id, card.offsetLeft, card.offsetTop])"
@@ -80,8 +81,7 @@ def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, t
     tab.locator("#open-save").press("Enter")
     keys.press("Enter")
     expect(tab.locator("#products")).to_contain_text("The estimated error")
-    with Path("handful-labels-all.csv").open(encoding="utf-8-sig") as file:
-        origins = [row["label_origin"] for row in csv.DictReader(file)]
+    origins = [row["label_origin"] for row in rows_of("handful-labels-all.csv")]
     assert (origins.count("random"), origins.count("guess")) == (24, len(first) - 1)
     assert Path("handful-labels.handful").is_file() and Path("handful-labels-counts.csv").is_file()
 

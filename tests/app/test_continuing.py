@@ -6,17 +6,13 @@ import shutil
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 import pytest
 
-from handful.app.journal import JUNK
+from handful.app.journal import JUNK, NO_LABEL
 from handful.errors import InputError
-
-
-def rows_of(table):
-    with Path(table).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+from tests.app.tables import rows_of
 
 
 @pytest.fixture
@@ -36,7 +32,7 @@ def test_a_kill_loses_nothing_and_no_image_is_changed(pool, run_label, open_app,
     assert code == 2 and "Another `handful label`" in message
 
     answers = [{"image": 7, "label": None, "was": -1, "how": "blind"}]
-    done = httpx.post(f"{address}api/label", json={"answers": answers, "name": "a"}, trust_env=False).json()
+    done = httpx2.post(f"{address}api/label", json={"answers": answers, "name": "a"}, trust_env=False).json()
     process.kill()
     process.wait()
     page = open_app(pool)
@@ -142,6 +138,16 @@ def test_a_table_brings_its_labels_groups_and_other_cells(pool, open_app):
     cells = [(row["label"], row["group"], row["depth"]) for row in rows_of("labels.csv")]
     assert cells == [("b", "g2", "9"), ("g", "g2", "7"), ("r", "g1", "5")]
     assert Path("mine.csv").read_text() == "\n".join(lines)
+
+
+def test_each_table_is_taken_once(pool, open_app):
+    for number in range(2):
+        Path(f"{number}.csv").write_text(f"path,label\npool/red-00{number}.png,r\n")
+    page = open_app("0.csv", "1.csv")
+    assert page.labels() == {"red-000.png": "r", "red-001.png": "r"}
+    page.label(page.cards()[:1], NO_LABEL)
+    page.close()
+    assert len(open_app("0.csv", "1.csv").labels()) == 1
 
 
 def test_a_models_results_are_not_taken_for_a_persons_labels(pool, open_app):

@@ -1,6 +1,5 @@
 """What the page offers once there is a model, and what it saves."""
 
-import csv
 import io
 from collections import Counter
 from itertools import groupby
@@ -14,11 +13,7 @@ from handful.app.journal import JUNK, SKIPPED
 from handful.app.store import Store
 from handful.errors import HandfulError
 from handful.model.storage import load_model
-
-
-def rows_of(table):
-    with Path(table).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+from tests.app.tables import rows_of
 
 
 @pytest.fixture

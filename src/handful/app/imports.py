@@ -1,7 +1,6 @@
 """Takes over labels that were given elsewhere: in the page's table, or in the pool's folders and tables."""
 
 import hashlib
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +38,8 @@ class Offer:
     @cached_property
     def key(self) -> str:
         """Stays the same when the source moves, but not when its labels change."""
-        labels = sorted(Counter(filter(None, (self.found.labels[at] for at in self.rows))).items())
+        pairs = ((self.found.items[at], self.found.labels[at]) for at in self.rows)
+        labels = sorted((Path(item.name).name, size_of(item), label) for item, label in pairs if label)
         return hashlib.sha256(ascii(labels).encode()).hexdigest()[:16]
 
     @cached_property

@@ -88,7 +88,7 @@ class Workspace:
             return [f"No labels were taken from {error}"]
         if not offer.new_places(self.book):
             return []
-        if offer.kind == "labels" and offer.key not in self.book.settled:
+        if offer.key not in self.book.settled and offer.kind == "labels":
             imports.accept(offer, self.book)
             return offer.found.notes
         # A lone subfolder is no sign of classes.
