@@ -10,7 +10,20 @@ from typing import Annotated
 import typer
 
 from handful import __version__
-from handful.cli import check, count, demo, evaluate, explain, features, fit, info, predict, study, suggest
+from handful.cli import (
+    check,
+    count,
+    demo,
+    evaluate,
+    explain,
+    features,
+    fit,
+    info,
+    label,
+    predict,
+    study,
+    suggest,
+)
 from handful.cli.console import progress_bar, tell
 from handful.errors import HandfulError, InputError
 from handful.runtime import memory, progress
@@ -40,6 +53,7 @@ def _options(
 
 for command in (
     demo.demo,
+    label.label,
     fit.fit,
     predict.predict,
     count.count,
