@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.pictures import plate
+
 NAMES = {0: "robin", 1: "wren", 7: "swift"}
 
 
@@ -23,6 +25,10 @@ def example_files(tmp_path_factory, take_digits):
             picture = Image.fromarray(np.dstack([image, image // 2, 255 - image])).resize((32, 32))
             picture.save(folder / f"{number}.png")
     picture.save(root / "new.jpg")
+    for name in ("good", "today"):
+        (root / name).mkdir()
+    for number, name in enumerate(["good"] * 3 + ["today"]):
+        Image.fromarray(plate(number)[0]).save(root / name / f"{number}.png")
     rows = [f"{path.relative_to(root)},{path.parent.name}\n" for path in sorted(root.glob("birds/*/*"))]
     (root / "first.csv").write_text("".join(["path,label\n", *rows]))
     return root
@@ -46,9 +52,10 @@ def test_python_examples_run(page_with_python, example_files, here):
 
 
 def test_the_readmes_commands_run(open_page, example_files, here, command):
+    """Not `label`, which runs until it is stopped, and has its own tests."""
     shutil.copytree(example_files, here, dirs_exist_ok=True)
     for block in open_page("README.md").blocks:
-        for line in re.findall(r"^handful (.*)", block.content, re.MULTILINE):
+        for line in re.findall(r"^handful (?!label)(.*)", block.content, re.MULTILINE):
             code, _, messages = command(*shlex.split(line, comments=True))
             assert code == 0, messages
     assert {"birds.html", "results.csv", "birds.evaluation.html"} <= {path.name for path in here.iterdir()}

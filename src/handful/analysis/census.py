@@ -69,7 +69,7 @@ def take_census(
 
     counts = count_classes(model, run.probabilities, run.unfamiliar, samples, labels.drawn, labels.known)
     if labels.skipped:
-        counts = _widened(counts, labels.skipped / (labels.skipped + labels.learned + len(labels.drawn)))
+        counts = widened(counts, labels.skipped / (labels.skipped + labels.learned + len(labels.drawn)))
     notes = [*audit.notes, *_notes(model, audit, labels, run.unfamiliar)]
     if listing.repeats:
         notes.append(f"Images that were given more than once count once; left out: {listing.repeats:,}.")
@@ -195,7 +195,7 @@ def _hold_out(
             probabilities[row] = answer
 
 
-def _widened(rows: list[CountRow], skipped: float) -> list[CountRow]:
+def widened(rows: list[CountRow], skipped: float) -> list[CountRow]:
     """The labeller would skip about this share of all images, and those could be of any class."""
     return [
         replace(row, low=row.low * (1 - skipped), high=row.high + (1 - row.high) * skipped) for row in rows

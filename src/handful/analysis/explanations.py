@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handful.analysis.heat_maps import Heat, find_heat, focus_heat
-from handful.analysis.likeness import likeness_to
+from handful.analysis.similarity import likeness_to
 from handful.analysis.training_files import MOST_IMAGES
 from handful.errors import UnreadableImageError
 from handful.features.detail.views import Look

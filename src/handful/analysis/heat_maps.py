@@ -44,7 +44,7 @@ class Heat:
         heat[: max(0, round(top))] = heat[max(0, round(top + height)) :] = 0
         heat[:, : max(0, round(left))] = heat[:, max(0, round(left + width)) :] = 0
         heat /= max(1, heat.max())  # a cubic overshoots, and clipping would flatten the peak
-        return np.maximum(heat, 0, out=heat)
+        return np.asarray(np.maximum(heat, 0, out=heat))
 
 
 def find_heat(model: Model, item: Item, machine: Machine, label: int | None = None) -> Heat:

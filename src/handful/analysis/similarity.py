@@ -1,6 +1,6 @@
 """How alike images look: to a model, in the views that counted most, or before any label is known."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,6 +15,7 @@ from handful.features.registry import (
     TOKEN,
     VIEWS,
     DerivedView,
+    detail_views,
     look_up,
 )
 from handful.heads.fusion_head import FusionHead
@@ -32,10 +33,8 @@ class Similarity:
     @classmethod
     def of(cls, model: Model, features: Features, rows: np.ndarray) -> "Similarity":
         rows = np.unique(rows)
-        terms = model.head.terms if isinstance(model.head, FusionHead) else {}
-        kernels = {key: term.kernel for key, term in terms.items()}
-        shares = dict(islice(model.shares.items(), MOST_VIEWS))
-        return cls(rows, _mean_gram(shares, {name: each[rows] for name, each in features.items()}, kernels))
+        known = {name: each[rows] for name, each in features.items()}
+        return cls(rows, _mean_gram(_weights_of(model), known, _kernels_of(model)))
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self.rows, rows)
@@ -61,13 +60,42 @@ def weights_without_labels(extractor: Extractor) -> dict[str, float]:
     return {key: 1 / len(kind) for kind in kinds for key in kind}
 
 
+def likeness_to(model: Model, known: Features) -> Callable[[Features], np.ndarray]:
+    """A function that gives the (n, known) likeness of other images to these."""
+    return _likeness(_weights_of(model), known, _kernels_of(model))
+
+
+def _weights_of(model: Model) -> dict[str, float]:
+    if model.is_detector:  # its one view is a score, which says nothing of looks
+        return {view.name: view.weights["flaw"] for view in detail_views("flaw") if view.weights["flaw"]}
+    return dict(islice(model.shares.items(), MOST_VIEWS))
+
+
+def _kernels_of(model: Model) -> dict[str, Kernel]:
+    terms = model.head.terms if isinstance(model.head, FusionHead) else {}
+    return {key: term.kernel for key, term in terms.items()}
+
+
 def _mean_gram(weights: Mapping[str, float], features: Features, kernels: Mapping[str, Kernel]) -> np.ndarray:
-    """A view that has none of `kernels` learns one from these images."""
+    return _likeness(weights, features, kernels)(features)
 
-    def gram(key: str) -> np.ndarray:
-        values = view_values(key, features)
-        return (kernels.get(key) or Kernel.learn(values, *look_up(key)[1].kernel)).gram(values)
 
-    return np.asarray(
-        sum(weight * gram(key) for key, weight in weights.items()) / sum(weights.values()), np.float32
-    )
+def _likeness(
+    weights: Mapping[str, float], known: Features, kernels: Mapping[str, Kernel]
+) -> Callable[[Features], np.ndarray]:
+    """A view that has none of `kernels` learns one from the `known` images."""
+    centres = {}
+    for key in weights:
+        values = view_values(key, known)
+        kernel = kernels.get(key) or Kernel.learn(values, *look_up(key)[1].kernel)
+        centres[key] = kernel, kernel.directions(values)
+
+    def to_known(features: Features) -> np.ndarray:
+        total = sum(
+            weights[key]
+            * kernel(points if features is known else kernel.directions(view_values(key, features)), points)
+            for key, (kernel, points) in centres.items()
+        )
+        return np.asarray(total / sum(weights.values()), np.float32)
+
+    return to_known

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handful.analysis.census import _widened
+from handful.analysis.census import widened
 from handful.analysis.counts import WHOLE, CountRow, count_classes, folder_names
 from handful.app.book import Book, Snapshot
 from handful.app.guesses import Guesses
@@ -43,7 +43,7 @@ def count_pool(book: Book, guesses: Guesses, by_folder: bool) -> PoolCounts:
     )
     estimated, skipped = len(rows) - len(given), int(np.count_nonzero(now.labels[:drawn] == SKIPPED))
     if skipped:  # as large a share of the estimated images may be of any class
-        counts = _widened(counts, skipped / (skipped + len(audit)) * estimated / len(rows))
+        counts = widened(counts, skipped / (skipped + len(audit)) * estimated / len(rows))
     return PoolCounts(counts, _remarks(now, estimated, len(audit), skipped), len(rows))
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from handful.analysis.learning_curve import Outlook, learning_curve
@@ -11,20 +10,17 @@ from handful.app.book import Snapshot
 from handful.app.journal import Cells
 from handful.app.pool import Pool
 from handful.app.store import Store
-from handful.datasets import Collection, Origin
+from handful.datasets import Origin
 from handful.features.extraction import Extracted
 from handful.features.extractor import Extractor, Features
-from handful.features.machine import Machine
-from handful.features.registry import SCENE, DerivedView, look_up
+from handful.features.registry import DerivedView, look_up
 from handful.heads.labels import Labels
-from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
 from handful.training import pool
 from handful.training.data import TrainingData
 from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, duplicates_among, numbered
 from handful.training.fit import Training, fit
-from handful.training.pipeline import plan_extraction
 from handful.trust.error import ErrorEstimate
 from handful.trust.related import joined, linked
 
@@ -61,14 +57,6 @@ class LiveFit:
         gram = Similarity.of(model, examples.extracted.features, rows).gram
         curve = learning_curve(gram, labels, len(rows) / labels.class_count, self.error)
         return curve.outlook if curve else None
-
-
-def plan_views(sample: Collection, recipe: Recipe, machine: Machine) -> tuple[Preparation, Extractor]:
-    preparation, extractor = plan_extraction(sample, recipe, machine)
-    if not extractor.backbones:  # look-alikes and novelty are then measured in the scene's parts
-        fixed = tuple(dict.fromkeys([*extractor.fixed, SCENE.name]))
-        extractor = msgspec.structs.replace(extractor, fixed=fixed)
-    return preparation, extractor
 
 
 def fit_live(

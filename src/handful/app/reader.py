@@ -77,12 +77,12 @@ class Reader:
         self._projected = end
 
     def _open_store(self) -> Store:
-        from handful.app.live_fit import plan_views
+        from handful.training.pipeline import plan_training
 
         sample = Collection()
         for item in self._book.pool.items[:SAMPLE_IMAGES]:
             sample.add(item, None)
-        preparation, extractor = plan_views(sample, self._recipe, self._machine)
+        preparation, extractor = plan_training(sample, self._recipe, self._machine)
         self._pictures.preparation = preparation
         self._book.unreadable.clear()  # the first few images may have had other bands than most
         return Store(

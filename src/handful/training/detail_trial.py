@@ -27,7 +27,7 @@ SOLVED_ERROR = 0.005
 CLEAR_ASYMMETRY = 0.45  # a class of blank pages has less, though it too is found in all others
 HINTED_ASYMMETRY = 0.2
 # What the trial must gain, in standard errors. The likelier detail is to matter, the less proof it takes.
-CLEAR_GAIN = -1.0
+CLEAR_GAIN = -2.5
 LIKELY_GAIN = 0.75
 DOUBTFUL_GAIN = 2.0
 

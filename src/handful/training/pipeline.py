@@ -52,6 +52,14 @@ def plan_extraction(
     return preparation, Extractor.for_view(recipe.features, recipe.size, preparation, machine)
 
 
+def plan_training(collection: Collection, recipe: Recipe, machine: Machine) -> tuple[Preparation, Extractor]:
+    """`plan_extraction`, with the views that novelty is measured in."""
+    preparation, extractor = plan_extraction(collection, recipe, machine)
+    if not extractor.backbones and SCENE.name not in extractor.fixed:
+        extractor = msgspec.structs.replace(extractor, fixed=(*extractor.fixed, SCENE.name))
+    return preparation, extractor
+
+
 def extract_training_data(
     collection: Collection,
     recipe: Recipe,
@@ -62,9 +70,7 @@ def extract_training_data(
     """The collection's own unlabelled images join `unlabelled`, if the recipe can use them."""
     labelled = collection.take(labelled_rows(collection))
     _check_classes(sorted(labelled.classes), recipe)
-    preparation, extractor = plan_extraction(labelled, recipe, machine)
-    if not extractor.backbones and SCENE.name not in extractor.fixed:  # novelty is then measured in its parts
-        extractor = msgspec.structs.replace(extractor, fixed=(*extractor.fixed, SCENE.name))
+    preparation, extractor = plan_training(labelled, recipe, machine)
     examples = read_examples(labelled, preparation, extractor, machine, values)
     _check_classes(examples.class_names, recipe)
 
