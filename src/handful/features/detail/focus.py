@@ -8,7 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from handful.features.detail.patches import Patches, rarity
+from handful.features.detail.patches import Patches, compared, rarity
+from handful.images.geometry import resize
 from handful.runtime.threads import map_in_threads
 
 BLOCK_PATCHES = 400
@@ -16,6 +17,7 @@ SCORED_PATCHES = 4
 RARITY_POWER = 0.25
 RIM_WEIGHT = 0.9  # patches at the frame's edge lack context, and vary more
 COMMON_SHARE = 0.2  # what fills this much of an image is its background
+LEAST_COLOUR_SPREAD = 4.0  # in 8-bit Lab; less is the unevenness of a plain surface
 
 
 def coreset(tokens: np.ndarray, size: int) -> np.ndarray:
@@ -70,9 +72,23 @@ def anomaly_of(scores: np.ndarray) -> float:
 
 
 def subject_scores(patches: Patches) -> np.ndarray:
-    """How far each patch lies from even the nearest fifth of its own image."""
-    distances = rarity(patches.middle, COMMON_SHARE)
-    return np.asarray(distances - np.median(distances))
+    """How far each patch lies from even the nearest fifth of its own image, in texture and in colour."""
+    colours = (
+        resize(cv2.cvtColor(patches.frame, cv2.COLOR_RGB2LAB), *patches.shape)
+        .reshape(-1, 3)
+        .astype(np.float32)
+    )
+    others = compared(colours)
+    apart = np.quantile(
+        np.linalg.norm(colours[:, None] - others, axis=2), COMMON_SHARE, axis=1, method="lower"
+    )
+    return _standardised(rarity(patches.middle, COMMON_SHARE), 1e-3) + _standardised(
+        apart, LEAST_COLOUR_SPREAD
+    )
+
+
+def _standardised(values: np.ndarray, least_spread: float) -> np.ndarray:
+    return np.asarray((values - np.median(values)) / max(float(values.std()), least_spread))
 
 
 def smoothed(scores: np.ndarray, shape: tuple[int, ...], sigma: float, fade: bool = False) -> np.ndarray:

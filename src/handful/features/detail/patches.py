@@ -71,9 +71,14 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6)))
 
 
+def compared(rows: np.ndarray) -> np.ndarray:
+    """A fixed sample of an image's patches, which stands for them all."""
+    return rows[np.random.default_rng(0).permutation(len(rows))[:COMPARED_PATCHES]]
+
+
 def rarity(tokens: np.ndarray, share: float) -> np.ndarray:
     """Each patch's cosine distance to the farthest of the nearest `share` of its own image."""
-    others = tokens[np.random.default_rng(0).permutation(len(tokens))[:COMPARED_PATCHES]]
+    others = compared(tokens)
     rank = -max(2, int(share * len(others)))
     return np.asarray(np.maximum(1 - np.partition(tokens @ others.T, rank, axis=1)[:, rank], 1e-4))
 
