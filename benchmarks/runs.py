@@ -117,6 +117,7 @@ def _measure(image_set, method, per_class, number):
         "unsure and wrong": np.mean((statuses == "unsure") & wrong),
         "unfamiliar and wrong": np.mean((statuses == "unfamiliar") & wrong),
         "shares": model.shown_shares,
+        "detail": model.extractor.detail is not None,
     }
 
 

@@ -187,6 +187,7 @@ _DECLARED = (
     ANOMALY := _detail("anomaly", "How far the oddest patches lie from normal ones", flaw=0),
     _detail("flaw", "What the abnormal part shows", flaw=1.5),
     _detail("flaw texture", "The texture of the abnormal part", flaw=1.5),
+    _detail("flaw variety", "The variety within the abnormal part", flaw=1.5),
     _detail("flaw change", "How that part differs from normal", flaw=1),
     _detail("flaw peak", "The most abnormal spot", flaw=2),
     _detail(

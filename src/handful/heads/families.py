@@ -9,7 +9,6 @@ from handful.heads.kernels import Kernel
 from handful.heads.labels import Labels
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
 from handful.heads.ridge import ExactFit, Solution, solve_low_rank
-from handful.heads.stacking import LEAST_FIRST_WEIGHT
 
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
@@ -40,7 +39,6 @@ class Member:
     dual_coef: np.ndarray  # for the labelled rows of its augmentations, or the landmarks
     held_out: np.ndarray  # (n, classes)
     nested: list[np.ndarray]  # for each fold: `held_out` from a mix and a fit that never saw that fold
-    least_weight: float = LEAST_FIRST_WEIGHT  # in the stack, if it comes first
 
     def kernel_with_pool(self, device: str) -> np.ndarray:
         rows = self.pool + len(self.dual_coef)

@@ -37,13 +37,11 @@ def fit_fusion(
     for fold, rows in enumerate(labels.fold_rows):
         scores = np.stack([*(m.nested[fold] if m.nested else m.held_out for m in members), rarity_scores])
         others = np.setdiff1d(np.arange(len(labels)), rows)
-        stack = learn_stack(scores[:, others], labels.subset(others), members[0].least_weight)
+        stack = learn_stack(scores[:, others], labels.subset(others), lead is not None)
         held_out[rows] = np.tensordot(stack, scores[:, rows], 1)
         fold_weights.append(stack[:-1])
 
-    stack = learn_stack(
-        np.stack([*(m.held_out for m in members), rarity_scores]), labels, members[0].least_weight
-    )
+    stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels, lead is not None)
     weights = stack[:-1]
     dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
     own_votes = None

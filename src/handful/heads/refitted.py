@@ -20,7 +20,6 @@ def fit_refitted(
     mix: Mapping[str, float],
     settings: Mapping[str, tuple[float, bool, bool]],
     labels: Labels,
-    least_weight: float,
     device: str,
 ) -> Member:
     """`mix` is fixed, since a handful of labels cannot improve on it. `settings` are for `Kernel.learn`."""
@@ -35,7 +34,7 @@ def fit_refitted(
         scores = kernel @ ridge.dual_coef
         scores[known] = ridge.held_out()
         small = {name: values.astype(np.float16) for name, values in centres.items()}
-        return Member(kernels, small, 0, dict(mix), 1, ridge.dual_coef, scores, [], least_weight)
+        return Member(kernels, small, 0, dict(mix), 1, ridge.dual_coef, scores, [])
 
     held_out, nested = np.zeros_like(labels.one_hot), []
     for views, rows in zip(without_fold, labels.fold_rows, strict=True):

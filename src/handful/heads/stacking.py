@@ -11,6 +11,9 @@ from handful.heads.labels import Labels
 PRICE = 1.0
 SPREAD = 0.1
 LEAST_FIRST_WEIGHT = 0.5  # with no evidence at all, the first member still picks the label
+# A few labels would trade a member that is known to be good for ones that were right by luck.
+LEAST_LEAD_WEIGHT = 5.0
+PRICE_BESIDE_A_LEAD = 2.5
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -25,18 +28,17 @@ def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -
     return float(weights @ losses), weights[:, None] * (probabilities - wanted)
 
 
-def learn_stack(
-    scores: np.ndarray, labels: Labels, least_first_weight: float = LEAST_FIRST_WEIGHT
-) -> np.ndarray:
-    """A weight for each member of the (members, n, classes) held-out `scores`."""
+def learn_stack(scores: np.ndarray, labels: Labels, led: bool = False) -> np.ndarray:
+    """A weight for each member of the (members, n, classes) held-out `scores`. `led` trusts the first."""
     from scipy.optimize import minimize
 
     scores = scores.astype(np.float64)
+    prices = np.array([PRICE] + [PRICE_BESIDE_A_LEAD if led else PRICE] * (len(scores) - 1))
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = cross_entropy(np.tensordot(weights, scores, 1), labels.one_hot, labels.weights)
-        penalty = PRICE * weights.sum() + SPREAD * weights @ weights
-        return loss + penalty, np.tensordot(scores, gradient, 2) + PRICE + 2 * SPREAD * weights
+        penalty = prices @ weights + SPREAD * weights @ weights
+        return loss + penalty, np.tensordot(scores, gradient, 2) + prices + 2 * SPREAD * weights
 
-    bounds = [(least_first_weight, None)] + [(0, None)] * (len(scores) - 1)
+    bounds = [(LEAST_LEAD_WEIGHT if led else LEAST_FIRST_WEIGHT, None)] + [(0, None)] * (len(scores) - 1)
     return np.asarray(minimize(objective, np.ones(len(scores)), jac=True, method="L-BFGS-B", bounds=bounds).x)

@@ -21,8 +21,6 @@ from handful.training.detail_images import DetailImages
 from handful.training.examples import Examples
 from handful.training.normal_bank import NormalBank
 
-# In the stack. A few labels would otherwise trade these views for ones that were right by luck.
-LEAST_WEIGHT = 5.0
 NO_ROWS = np.zeros(0, int)
 
 
@@ -57,7 +55,7 @@ def fit_detail(
         {view.name: view.weights[focus] / total for view in views},
         {view.name: view.kernel for view in views},
     )
-    return fit_refitted(learned.features, by_fold, mix, kernels, labels, LEAST_WEIGHT, device), learned
+    return fit_refitted(learned.features, by_fold, mix, kernels, labels, device), learned
 
 
 def flaw_views(

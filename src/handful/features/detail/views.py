@@ -100,7 +100,8 @@ class FlawLook(Look):
 
     @property
     def map(self) -> np.ndarray:
-        return smoothed(self._scores, self.patches.shape, 0.55)
+        # Cubes let a one-patch flaw survive a blur that joins the patches of a crack.
+        return np.asarray(np.cbrt(smoothed(self._scores**3, self.patches.shape, 0.8)))
 
     @cached_property
     def _top(self) -> np.ndarray:
@@ -126,6 +127,11 @@ class FlawLook(Look):
 
     def flaw_texture(self) -> np.ndarray:
         return np.asarray(self._excess @ self.patches.middle[self._top])
+
+    def flaw_variety(self) -> np.ndarray:
+        return np.asarray(
+            np.sqrt(self._excess @ np.square(self.patches.middle[self._top] - self.flaw_texture()))
+        )
 
     def flaw_change(self) -> np.ndarray:
         return np.asarray(self.flaw() - self._excess @ self.matches.nearest(self.allowed, self._top))
