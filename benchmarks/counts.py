@@ -18,13 +18,13 @@ from handful.analysis.counts import count_classes
 from handful.model.storage import load_model
 from handful.outputs.models import save_model
 from handful.trust.class_shares import class_shares
+from handful.trust.error import wilson
 
 PER_CLASS = 10
 IMAGES = 1000
 AUDITED = 100
 ARCHIVES = 20  # for each set and draw
 RARE = 0.02
-Z = 1.96
 
 
 def out_of_focus(image):
@@ -63,13 +63,14 @@ def skewed(labels, images, random):
 
 def wilson_width(share, labels):
     """Of the interval from the labels alone, which gains from the archive being finite as the other does."""
-    size = labels * (IMAGES - 1) / (IMAGES - labels)
-    return 2 * Z * np.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
+    low, high = wilson(share, labels * (IMAGES - 1) / (IMAGES - labels))
+    return high - low
 
 
-def trial(model, probabilities, unfamiliar, labels, audited, folders, random):
+def trial(model, probabilities, unfamiliar, labels, audited, folders, burst, random):
     """The figures of each row that the count of one archive gives for a class."""
-    rows = np.concatenate([skewed(labels, IMAGES // folders, random) for _ in range(folders)])
+    scenes = [skewed(labels, IMAGES // folders // burst, random) for _ in range(folders)]
+    rows = np.repeat(np.concatenate(scenes), burst)
     probabilities, truth = probabilities[rows], labels[rows]
     samples = np.repeat(np.arange(folders), IMAGES // folders).astype(str)
     drawn = random.permutation(IMAGES)[:audited]
@@ -93,13 +94,13 @@ def trial(model, probabilities, unfamiliar, labels, audited, folders, random):
         }
 
 
-def simulate(options, image_set, audited, folders=1, change="", keeps_held_out=True):
+def simulate(options, image_set, audited, folders=1, burst=1, change="", keeps_held_out=True):
     random, figures = np.random.default_rng(0), defaultdict(list)
     for number in range(options.draws):
         model, *answers = answered(options, image_set, number, change)
         model = model if keeps_held_out else msgspec.structs.replace(model, held_out=None)
         for _ in range(max(4, ARCHIVES // folders)):
-            for row in trial(model, *answers, audited, folders, random):
+            for row in trial(model, *answers, audited, folders, burst, random):
                 for key, value in row.items():
                     figures[key].append(value)
     return {key: np.array(values) for key, values in figures.items()}
@@ -158,6 +159,8 @@ def conditions(options):
             "10 folders": {"audited": 0, "folders": 10},
             "10 folders, audit": {"audited": AUDITED, "folders": 10},
             "2 folders, audit": {"audited": AUDITED, "folders": 2},
+            "bursts of 25": {"audited": 0, "burst": 25},
+            "bursts of 25, audit": {"audited": AUDITED, "burst": 25},
             "a class untaught": {"audited": 0, "change": "-untaught"},
             "a class untaught, audit": {"audited": AUDITED, "change": "-untaught"},
         },

@@ -12,14 +12,19 @@ from PIL import Image
 
 import handful
 from handful.analysis.audit import read_audit
+from handful.analysis.audit_matching import Listing, check_draw
 from handful.analysis.census import count_images, take_census
 from handful.analysis.counts import CountRow, count_classes, folder_names
 from handful.datasets import collect, iter_items
+from handful.errors import InputError
 from handful.features.machine import Machine
+from handful.features.registry import ANOMALY
+from handful.heads.detector_head import DetectorHead
 from handful.model.recipe import Recipe
 from handful.model.storage import load_model
 from handful.report.counts import write_counts
 from handful.training.pipeline import train
+from handful.trust.alarm import Alarm
 from handful.trust.error import ErrorEstimate
 from handful.trust.held_out import HeldOut
 
@@ -130,11 +135,14 @@ def test_only_random_rows_of_these_images_are_the_sample(count, digit_folders):
     assert code == 2 and "suggest --random" in messages
 
 
-def test_images_that_the_labeller_skipped_could_be_of_any_class(count, add_digits):
+@pytest.mark.parametrize("mark", ["", "?", "N/A"])
+def test_images_that_the_labeller_skipped_could_be_of_any_class(count, add_digits, mark):
     add_digits({4: 30})
-    write_audit("audit.csv", [(path, label.replace("four", ""), origin) for path, label, origin in drawn(80)])
+    write_audit(
+        "audit.csv", [(path, label.replace("four", mark), origin) for path, label, origin in drawn(80)]
+    )
     assert "skipped" in count("--audit", "audit.csv")[2]
-    assert by_class("c.csv")["seven"]["high"] > 0.25
+    assert by_class("c.csv")["seven"]["high"] > 0.25 and "skipped" in Path("c.html").read_text("utf-8")
 
 
 def test_an_audit_of_one_folder_does_not_stand_for_two(count):
@@ -144,6 +152,52 @@ def test_an_audit_of_one_folder_does_not_stand_for_two(count):
     assert count("--audit", "audit.csv", "--by", "folder")[0] == 0
     exact = {row["sample"] for row in rows_of("c.csv") if float(row["high"]) - float(row["low"]) < 1e-5}
     assert exact == {"north"}
+
+
+def test_a_folder_whose_images_were_skipped_is_widened_by_its_own_share(count):
+    rows = sorted(drawn(84), reverse=True)
+    write_audit(
+        "audit.csv",
+        [(path, "" if at < 30 else label, origin) for at, (path, label, origin) in enumerate(rows)],
+    )
+    output = count("--audit", "audit.csv", "--by", "folder")[1]
+    highs = {row["sample"]: float(row["high"]) for row in rows_of("c.csv") if row["class"] == "seven"}
+    assert highs["north"] < 0.4 and highs["south"] > 0.69
+    assert "such folders: 1." in output
+
+
+def test_an_audit_of_one_year_does_not_stand_for_two_years_of_small_folders():
+    paths = [
+        f"{year}/day{day}/{number}.png" for year in (2023, 2024) for day in range(100) for number in range(4)
+    ]
+    audit = read_audit(dict.fromkeys(range(0, 400, 4), "a"))
+    listing = Listing(audit)
+    assert len(list(listing.follow(iter_items(paths)))) == 800
+    with pytest.raises(InputError, match=r"202./ holds 50%"):
+        check_draw(audit, listing, listing.folders.names())
+
+
+def test_to_a_detector_every_defect_of_the_audit_is_anomalous(digit_model):
+    names, alarm = ("good", "anomalous"), Alarm(1, ErrorEstimate(0, 0, 0.1))
+    head, shares = DetectorHead(ANOMALY.name, 1, 1), {ANOMALY.name: 1.0}
+    model = msgspec.structs.replace(
+        load_model(digit_model),
+        classes=names,
+        values=names,
+        counts=(8, 0),
+        head=head,
+        shares=shares,
+        alarm=alarm,
+    )
+    answers = np.repeat([[0.8, 0.2], [0.3, 0.7]], 20, axis=0), np.zeros(40, bool), ["all"] * 40
+    rows = count_classes(model, *answers, dict(enumerate(["Good"] * 18 + ["crack", "pit"] * 11)))
+    assert [(row.class_name, row.count) for row in rows] == [
+        ("good", 18),
+        ("anomalous", 22),
+        ("unfamiliar", 0),
+    ]
+    anomalous = count_classes(model, *answers, {})[1]
+    assert 0.2 < anomalous.low < anomalous.share == 0.5
 
 
 def test_a_model_is_not_audited_by_what_it_learned_by_heart(add_digits):
@@ -166,9 +220,10 @@ def test_a_model_is_not_audited_by_what_it_learned_by_heart(add_digits):
 def test_images_in_memory_are_audited_by_their_places(digit_model, take_digits):
     images, digits = take_digits({0: 6, 1: 3}, skip=20)
     audit = {place: NAMES[digit] for place, digit in enumerate(digits)}
-    with pytest.warns(UserWarning, match="Left out gone.png"):
+    audit[0] = audit[0].upper()
+    with pytest.warns(UserWarning, match="Left out gone.png"), pytest.warns(UserWarning, match="one class"):
         rows = count_images(load_model(digit_model), iter_items([*images, "gone.png"]), audit, Machine())
-    assert rows[0] == CountRow("all", "one", 3, 1 / 3, 1 / 3, 1 / 3)
+    assert rows[0] == CountRow("all", "one", 3, 1 / 3, 1 / 3, 1 / 3) and len(rows) == 4
 
 
 def test_a_shift_is_told(count):
@@ -204,6 +259,12 @@ def test_names_stay_text_and_a_large_chart_says_what_it_leaves_out(tmp_path):
     assert "&lt;b&gt;0" in page and "<b>0" not in page and "1,000 more rows" in page
     assert rows_of(tmp_path / "c.csv")[0]["class"] == "'=c0"
     assert rows_of(tmp_path / "c.csv")[0]["high"] == "0.333334"
+
+
+def test_samples_side_by_side_share_one_scale(tmp_path):
+    highs = {"north": 0.35, "south": 0.75}
+    rows = [CountRow(sample, name, 1, 1 / 3, 0, high) for sample, high in highs.items() for name in "abc"]
+    assert write_counts(rows, tmp_path / "c.csv").read_text("utf-8").count("<span>80%</span>") == 2
 
 
 def test_predict_gives_probabilities_and_totals_also_when_resumed(

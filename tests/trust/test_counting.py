@@ -5,8 +5,9 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import beta
 
-from handful.trust.confusions import Confusions
+from handful.trust.confusions import Confusions, FalseAlarms
 from handful.trust.counting import UNLABELLED, Evidence, count_samples, uneven_sample
+from handful.trust.error import ErrorEstimate
 from handful.trust.held_out import HeldOut
 from handful.trust.recalibration import Answers, cross_recalibrated
 
@@ -109,6 +110,34 @@ def test_samples_borrow_the_audit_unless_their_own_labels_deny_it():
     for rows, counts in zip(samples, counted, strict=True):
         assert holds(counts, np.bincount(truth[rows], minlength=5)).all()
     assert counted[2].low[0] > 140
+
+
+def test_an_unfamiliar_sample_cannot_borrow_an_audit_of_familiar_images():
+    random, truth, odd = np.random.default_rng(8), np.tile(range(4), 250), np.arange(1000) < 100
+    evidence = evidence_of(truth, random, 100, np.where(odd, 4, truth), odd)
+    evidence.audited[odd], evidence.truth[odd] = False, UNLABELLED
+    first, second, *_ = count_samples(evidence, np.split(np.arange(1000), 10), None)
+    assert holds(first, [25, 25, 25, 25, 0]).all() and first.estimate[-1] == 100
+    assert second.high[0] < 60
+
+
+def test_the_frames_of_a_burst_count_as_one():
+    random, held = np.random.default_rng(9), []
+    for _ in range(20):
+        scenes = np.repeat(range(5), [12, 5, 2, 1, 0])
+        bursts = evidence_of(scenes, random).take(np.repeat(range(20), 50))
+        held.append(holds(whole(bursts, held_out(random, 200)), np.bincount(scenes, minlength=5) * 50))
+    assert np.mean(held, axis=0).min() >= 0.9
+
+
+def test_a_detectors_alarms_bound_the_anomalous_share_from_below_only():
+    probabilities = np.repeat([[0.7, 0.3], [0.4, 0.6]], [600, 400], axis=0)
+    nothing = np.zeros(1000, bool)
+    evidence = Evidence(Answers(probabilities, nothing), np.full(1000, UNLABELLED), nothing)
+    counts = whole(evidence, FalseAlarms(ErrorEstimate(0.02, 0, 0.1)))
+    assert counts.estimate.tolist() == [600, 400, 0]
+    assert counts.low[1] == pytest.approx(1000 * (0.37 - 0.1) / 0.9, abs=2) and counts.high[1] == 1000
+    assert whole(evidence, FalseAlarms(ErrorEstimate())).low.tolist() == [0, 0, 0]
 
 
 def test_less_is_claimed_from_related_or_missing_held_out_images():

@@ -6,8 +6,9 @@ from numbers import Integral
 from typing import Any
 
 from handful.datasets import Collection, Origin
-from handful.datasets.names import as_text, tidy
+from handful.datasets.names import as_text
 from handful.datasets.sources import add_up
+from handful.datasets.spellings import merge_spellings
 from handful.datasets.streams import read_tables
 from handful.errors import InputError
 
@@ -40,8 +41,8 @@ def read_audit(audit: Any, inputs: Any = ()) -> Audit:
 
 
 def _of_places(labels: Mapping[Any, Any]) -> Audit:
-    texts = {int(place): tidy(as_text(label) or "") for place, label in labels.items()}
-    return Audit({place: text for place, text in texts.items() if text})
+    texts, notes = merge_spellings([as_text(label) for label in labels.values()], [True] * len(labels))
+    return Audit({int(place): text for place, text in zip(labels, texts, strict=True) if text}, notes=notes)
 
 
 def _of_tables(tables: list[tuple[str, Collection]]) -> Audit:

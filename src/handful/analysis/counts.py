@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from handful.datasets.archives import StoredItem
-from handful.datasets.names import class_key, match_classes
+from handful.datasets.names import class_key
 from handful.images import Item
 from handful.model import Model
+from handful.model.class_places import class_places
 from handful.runtime.threads import single_threaded_libraries
-from handful.trust.counting import UNLABELLED, Counts, Evidence, count_samples
-from handful.trust.held_out import HeldOut
+from handful.trust.confusions import FalseAlarms
+from handful.trust.counting import UNLABELLED, Counts, Evidence, Record, count_samples
 from handful.trust.recalibration import Answers
 
 WHOLE = "all"  # the sample's name when the input is not divided
@@ -52,24 +53,21 @@ def count_classes(
     if not len(samples):
         return []
     labels = {**(known or {}), **audit}
-    names = [*model.classes, *unknown_classes(model, labels.values())]
+    places = dict(zip(labels.values(), class_places(labels.values(), model), strict=True))
+    unknown = sorted(name for name, place in places.items() if place < 0)
+    places |= {name: place for place, name in enumerate(unknown, len(model.classes))}
+    names, added = [*model.classes, *unknown], len(unknown)
     truth, audited = np.full(len(samples), UNLABELLED), np.zeros(len(samples), bool)
-    truth[list(labels)] = match_classes(labels.values(), names)
+    truth[list(labels)] = [places[label] for label in labels.values()]
     audited[list(audit)] = True
-    added = len(names) - len(model.classes)
     answers = Answers(
         np.pad(np.asarray(probabilities, float), ((0, 0), (0, added))), np.asarray(unfamiliar, bool)
     )
 
     rows = rows_by_sample(samples)
-    counted = count_samples(Evidence(answers, truth, audited), list(rows.values()), _held_out(model, added))
+    counted = count_samples(Evidence(answers, truth, audited), list(rows.values()), _record(model, added))
     names.append(_unfamiliar_name(names))
     return [row for sample, counts in zip(rows, counted, strict=True) for row in _rows(sample, names, counts)]
-
-
-def unknown_classes(model: Model, labels: Iterable[str]) -> list[str]:
-    given = sorted(set(labels))
-    return [name for name, place in zip(given, match_classes(given, model.classes), strict=True) if place < 0]
 
 
 def rows_by_sample(samples: Iterable[str]) -> dict[str, np.ndarray]:
@@ -107,7 +105,9 @@ def folder_names(items: Iterable[Item]) -> list[str]:
     return folders.names()
 
 
-def _held_out(model: Model, added: int) -> HeldOut | np.ndarray:
+def _record(model: Model, added: int) -> Record:
+    if model.is_detector and model.alarm:
+        return FalseAlarms(model.alarm.false_alarms)
     tested = model.error.estimate is not None
     if tested and model.held_out is not None and len(model.held_out.classes):
         return model.held_out

@@ -57,12 +57,13 @@ def count(
         return iter_items(inputs, passed_over)
 
     census = take_census(model, items, labels, machine, by_folder=by is not None, scheduler=scheduler)
-    page = write_counts(census.rows, output, [census.basis, *filter(None, [census.shift])])
+    remarks = list(filter(None, [*census.notes, census.shift]))
+    page = write_counts(census.rows, output, [census.basis, *remarks])
 
     tell_unreadable(census.unreadable)
     if passed_over:
         tell(passed_over_note(passed_over))
-    for line in filter(None, [*census.notes, census.shift]):
+    for line in remarks:
         tell(line)
     _print_summary(census.rows)
     print(census.basis)

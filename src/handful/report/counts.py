@@ -61,7 +61,7 @@ def _cells(row: CountRow) -> list[Cell]:
 
 
 def _panels(rows: Sequence[CountRow], by_class: bool) -> list[Panel]:
-    """The commonest classes come first and the unfamiliar last. Samples keep their order."""
+    """The commonest classes come first and the unfamiliar last. Samples keep their order and one scale."""
     totals: Counter[str] = Counter()
     for row in rows:
         totals[row.class_name] += row.count
@@ -73,7 +73,9 @@ def _panels(rows: Sequence[CountRow], by_class: bool) -> list[Panel]:
         title, name = (row.class_name, row.sample) if by_class else (row.sample, row.class_name)
         grouped[title].append(Bar(name, row, row.class_name in last))
     shown = list(grouped.items())[:MOST_PANELS]
-    return [_panel(title, bars, MOST_BARS // len(shown)) for title, bars in shown]
+    panels = [_panel(title, bars, MOST_BARS // len(shown)) for title, bars in shown]
+    widest = max((panel.end for panel in panels), default=1.0)
+    return panels if by_class else [panel._replace(end=widest) for panel in panels]
 
 
 def _panel(title: str, bars: list[Bar], most: int) -> Panel:

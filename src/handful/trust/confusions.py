@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-Z = 1.96
+from handful.trust.error import ErrorEstimate, Z, wilson
+
 HALVINGS = 20
 
 
@@ -37,7 +38,7 @@ class Confusions(NamedTuple):
 
     def bounds(self, probabilities: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The 95% interval of each class's share of these images. `shares` is an estimate, above 0."""
-        images = len(probabilities)
+        images = _independent_images(probabilities)
         others = shares * (1 - np.eye(len(shares)))  # row k: the mix of the images that are not of class k
         others /= others.sum(axis=1, keepdims=True)
         hit = _Rate.of(np.diag(self.rates), self.sizes)
@@ -63,6 +64,30 @@ class Confusions(NamedTuple):
             return np.where(explains(np.full(len(shares), start), side), start, outer)
 
         return furthest(0.0, 1), furthest(1.0, -1)
+
+
+class FalseAlarms(NamedTuple):
+    """All that a detector knows of its confusions. It saw no defect, so any image that passes may be one."""
+
+    rate: ErrorEstimate
+
+    def bounds(self, probabilities: np.ndarray, _shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The 95% intervals of the shares of normal and of anomalous images."""
+        alarms, _ = wilson(probabilities.argmax(axis=1).mean(), _independent_images(probabilities))
+        false = 1.0 if self.rate.high is None else self.rate.high
+        least = (alarms - false) / (1 - false) if alarms > false else 0.0
+        return np.array([0, least]), np.array([1 - least, 1])
+
+
+def _independent_images(probabilities: np.ndarray) -> float:
+    """The frames of a burst follow one another, and are right or wrong together.
+
+    This is the effective size of a first-order autoregression, of each confidence less its class's mean.
+    """
+    answers, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    excess = confidence - np.bincount(answers, confidence)[answers] / np.bincount(answers)[answers]
+    correlation = max(0.0, excess[1:] @ excess[:-1] / (excess @ excess + 1e-12))
+    return max(1.0, float(len(excess) * (1 - correlation) / (1 + correlation)))
 
 
 class _Rate(NamedTuple):

@@ -1,17 +1,19 @@
 """Estimates how many images of each class a sample holds, with 95% intervals.
 
-With an audit, this is prediction-powered inference (Angelopoulos et al., 2023): the model's probabilities
-are summed over all images, and the audited images measure how far that sum can be off.
+With an audit, this follows prediction-powered inference (Angelopoulos et al., 2023): the model's
+probabilities are summed over all images, and the audited images measure how far that sum can be off. The
+biases of a regression on the audit take the place of that method's rectifier.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import binom, hypergeom
 
 from handful.trust.class_shares import class_shares, reweighted
-from handful.trust.confusions import Confusions, Z
+from handful.trust.confusions import Confusions, FalseAlarms
+from handful.trust.error import Z
 from handful.trust.held_out import HeldOut
 from handful.trust.recalibration import Answers, cross_recalibrated, recalibrated
 
@@ -21,6 +23,11 @@ ENOUGH_AUDITED = 30  # for a sample to do without the others' audit
 HELD_OUT_DEVIATION = 1.0  # below an audit's, since the model is already calibrated on these images
 STRANGERS = 0.2  # after m audited unfamiliar images, the next is of yet another class with odds of this to m
 UNEVEN = 1e-6  # the chance at which an audit is taken not to be drawn evenly
+UNLIKE = 0.025  # the chance at which a sample is taken to differ from the others' audited images
+
+# What is known of a model's mistakes. An array holds the number of each class's images on which the
+# probabilities were calibrated, for a model that has kept none of its answers for them.
+Record = HeldOut | FalseAlarms | np.ndarray
 
 
 class Evidence(NamedTuple):
@@ -40,16 +47,10 @@ class Counts(NamedTuple):
     high: np.ndarray
 
 
-def count_samples(
-    evidence: Evidence, samples: Sequence[np.ndarray], held_out: HeldOut | np.ndarray
-) -> Iterator[Counts]:
-    """The counts of each sample's rows.
-
-    `held_out` is used only if there is no audit. For a model that has kept none of those answers, it is the
-    number of each class's images on which the probabilities were calibrated.
-    """
+def count_samples(evidence: Evidence, samples: Sequence[np.ndarray], record: Record) -> Iterator[Counts]:
+    """The counts of each sample's rows. `record` is used only if there is no audit."""
     if not evidence.audited.any():
-        confusions, corrected = _learn_from(held_out, evidence.answers.probabilities)
+        confusions, corrected = _learn_from(record, evidence.answers.probabilities)
         return (_count_unaudited(evidence.take(rows), corrected[rows], confusions) for rows in samples)
     if len(samples) == 1:
         return iter([_count_audited(evidence, _posterior(evidence))])
@@ -64,10 +65,16 @@ def uneven_sample(audited: np.ndarray, samples: Sequence[np.ndarray]) -> int | N
     return int(chances.argmin()) if chances.min() < UNEVEN else None
 
 
-def _learn_from(held_out: HeldOut | np.ndarray, probabilities: np.ndarray) -> tuple[Confusions, np.ndarray]:
+def _learn_from(record: Record, probabilities: np.ndarray) -> tuple[Confusions | FalseAlarms, np.ndarray]:
     """The model's confusions, and `probabilities` corrected for them."""
-    if not isinstance(held_out, HeldOut):
-        return Confusions.expected(probabilities, held_out), probabilities
+    if isinstance(record, FalseAlarms):  # a detector's probabilities are a scale, not odds
+        return record, np.eye(2)[probabilities.argmax(axis=1)]
+    if isinstance(record, HeldOut):
+        return _learn_from_held_out(record, probabilities)
+    return Confusions.expected(probabilities, record), probabilities
+
+
+def _learn_from_held_out(held_out: HeldOut, probabilities: np.ndarray) -> tuple[Confusions, np.ndarray]:
     added = probabilities.shape[1] - held_out.probabilities.shape[1]  # classes that only people have named
     examples = np.pad(held_out.probabilities.astype(float), ((0, 0), (0, added)))
     mix = np.bincount(held_out.classes, minlength=examples.shape[1]) + 0.5
@@ -76,7 +83,9 @@ def _learn_from(held_out: HeldOut | np.ndarray, probabilities: np.ndarray) -> tu
     return Confusions.of(examples, held_out.classes, held_out.groups), reweighted(corrected, 1 / mix)
 
 
-def _count_unaudited(evidence: Evidence, corrected: np.ndarray, confusions: Confusions) -> Counts:
+def _count_unaudited(
+    evidence: Evidence, corrected: np.ndarray, confusions: Confusions | FalseAlarms
+) -> Counts:
     """An unfamiliar image counts toward no class, but toward the upper bound of each."""
     aside = evidence.answers.unfamiliar & (evidence.truth == UNLABELLED)
     counts = _count_by_confusions(evidence.take(~aside), corrected[~aside], confusions)
@@ -87,7 +96,9 @@ def _count_unaudited(evidence: Evidence, corrected: np.ndarray, confusions: Conf
     )
 
 
-def _count_by_confusions(evidence: Evidence, corrected: np.ndarray, confusions: Confusions) -> Counts:
+def _count_by_confusions(
+    evidence: Evidence, corrected: np.ndarray, confusions: Confusions | FalseAlarms
+) -> Counts:
     """The estimate comes from `corrected`, and the bounds from the answers that `confusions` describe."""
     probabilities, images = evidence.answers.probabilities, len(evidence.truth)
     if not images:
@@ -138,17 +149,26 @@ def _count_sharing_an_audit(evidence: Evidence, samples: Sequence[np.ndarray]) -
     wrong = audited & (balanced.argmax(axis=1) != truth)
     evidence = evidence._replace(answers=Answers(balanced, evidence.answers.unfamiliar))
     strangers, drawn, mistakes = _stranger_share(evidence), audited.sum(), wrong.sum()
+    audited_unfamiliar = evidence.answers.unfamiliar[audited].sum()
 
     for rows in samples:
         part = evidence.take(rows)
         own, own_mistakes = part.audited.sum(), wrong[rows].sum()
         usual = (mistakes - own_mistakes + 1) / (drawn - own + 2)
-        if own >= ENOUGH_AUDITED or binom.sf(own_mistakes - 1, own, usual) < 0.025:
+        if own >= ENOUGH_AUDITED or binom.sf(own_mistakes - 1, own, usual) < UNLIKE:
             yield _count_audited(part, _posterior(part))
+        elif _more_unfamiliar(part, drawn, audited_unfamiliar):
+            yield _count_unaudited(part, balanced[rows], confusions)
         else:
             estimate, low, high = _count_by_confusions(part, balanced[rows], confusions)
             counts = Counts(estimate, low, np.maximum(estimate, np.minimum(high, most[:-1])))
             yield _with_strangers(counts, part, part.answers.probabilities, strangers, most[-1])
+
+
+def _more_unfamiliar(part: Evidence, drawn: int, unfamiliar: int) -> bool:
+    """Whether a sample's other images are so more often than the `drawn` ones, by Fisher's exact test."""
+    own = part.answers.unfamiliar[~part.audited]
+    return bool(hypergeom.sf(own.sum() - 1, len(own) + drawn, own.sum() + unfamiliar, len(own)) < UNLIKE)
 
 
 def _expected(evidence: Evidence, posterior: np.ndarray) -> np.ndarray:
