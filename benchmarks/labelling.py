@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +45,7 @@ TIME_KEYS = """() => {
 
 
 class Labeller:
-    """Counts each click, drag and key. Moving the pointer to an image is counted apart."""
+    """Counts each click, drag and key. Moving the pointer to an image for a key is counted apart."""
 
     def __init__(self, page, truth):
         self.page, self.truth = page, truth
@@ -78,15 +78,16 @@ class Labeller:
         self.page.locator(".card .picture").nth(place).hover()
 
     def label(self, places, name):
-        """`places` follow one another. One drag selects three or more."""
-        if len(places) == 2:
-            return [self.label([place], name) for place in places]
+        """`places` follow one another. One drag selects several."""
         self.point(places[0])
         if len(places) > 1:
             self.page.mouse.down()
             self.point(places[-1])
             self.page.mouse.up()
         self.work["clicks" if len(places) > 1 else "pointings"] += 1
+        self.give(name)
+
+    def give(self, name):
         if name in self.classes:
             return self.press(DIGITS[self.classes.index(name)])
         self.page.keyboard.type(name)
@@ -101,12 +102,13 @@ class Labeller:
         """Label the open `cards` whose guess is wrong or absent, and confirm the others."""
         names = [self.truth[card["file"]] for card in cards]
         is_due = [card["open"] and card["guess"] != name for card, name in zip(cards, names, strict=True)]
-        for name, run in groupby(range(len(cards)), names.__getitem__):
-            due = [place for place in run if is_due[place]]
-            if len(due) > 2:
-                self.label(range(due[0], due[-1] + 1), name)
-            for place in due if len(due) <= 2 else ():
-                self.label([place], name)
+        if any(card["guess"] for card in cards):
+            for name, run in groupby(range(len(cards)), names.__getitem__):
+                if due := [place for place in run if is_due[place]]:
+                    self.label(range(due[0], due[-1] + 1), name)
+        else:  # the outline goes on by itself
+            for name in compress(names, is_due):
+                self.give(name)
         self.page.wait_for_function("() => !document.querySelector('.card.pending')")
         if self.page.locator(".card .guess").count():
             self.page.wait_for_selector("#go.primary")
@@ -219,7 +221,7 @@ def memory(options):
 
 def effort(options):
     kinds = "keys for names", "keys", "clicks", "pointings"
-    print_row("Draw", "Clicks and keys until 99% have their right label", *kinds, "Stated error")
+    print_row("Draw", "All of these until 99% have their right label", *kinds, "Stated error")
     for seed in range(options.draws):
         with labelling(thousand(options), seed) as (labeller, _, _):
             labeller.wait_for_model()
@@ -230,7 +232,7 @@ def effort(options):
             state = labeller.state()
             assert _right_labels(labeller, state) >= 0.99 * state["total"]
             error = "{estimate:.0%} ({low:.0%} to {high:.0%})".format(**state["model"]["error"])
-            print_row(seed, labeller.actions, *(labeller.work[kind] for kind in kinds), error)
+            print_row(seed, labeller.work.total(), *(labeller.work[kind] for kind in kinds), error)
 
 
 def _right_labels(labeller, state):

@@ -121,9 +121,25 @@ def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     tab.keyboard.press("Enter")
     expect_classes(tab, {name: 8})
 
+    # A name that is part of another is not taken for that one at a single Enter.
+    for place, typed in enumerate(["female", "male\n", "crab larva", "crab\n", "type A", "type B\n"], 13):
+        cards.nth(place).hover()
+        tab.keyboard.type(typed)
+        if typed.endswith("\n"):
+            expect(tab.locator("#finder-doubt")).to_contain_text("Enter again")
+            tab.keyboard.press("ArrowUp")
+        tab.keyboard.press("Enter")
+        expect(cards.nth(place).locator(".given")).to_have_text(typed.strip())
+
+    tab.route("**/api/undo", lambda route: route.fulfill(status=500, json={"error": "Disk full"}), times=1)
+    tab.click("#undo")
+    expect(tab.locator("#said")).to_have_text("Disk full")
+    tab.click("#undo")
+    expect(tab.locator("#said")).to_contain_text("Undone: Labelled 1 image “type B”")
+
     cards.nth(20).click()
     process.kill()
     process.wait()
     tab.keyboard.press("1")
     expect(tab.locator("#gone")).to_be_visible()
-    expect(tab.locator(".card .given")).to_have_count(8)
+    expect(tab.locator(".card .given")).to_have_count(13)

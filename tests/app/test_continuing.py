@@ -9,8 +9,10 @@ from pathlib import Path
 import httpx2
 import numpy as np
 import pytest
+from PIL import Image
 
 from handful.app.journal import JUNK, NO_LABEL
+from handful.datasets import collect
 from handful.errors import InputError
 from tests.app.tables import rows_of
 
@@ -66,6 +68,18 @@ def test_a_label_follows_its_image_and_not_its_name(labelled, pool, open_app, tr
     assert open_app(pool).labels()[gone] == labelled[gone]
 
 
+def test_a_label_does_not_pass_to_an_image_with_the_same_blank_background(pool, open_app):
+    for name, tone in (("speck.bmp", 0), ("other.bmp", 90)):
+        pixels = np.full((600, 600), 255, np.uint8)
+        pixels[310:320, 300:310] = tone
+        Image.fromarray(pixels).save(pool / name)
+    page = open_app(pool)
+    page.label([card for card in page.cards() if card["name"].endswith(("speck.bmp", "red-000.png"))], "a")
+    page.close()
+    (pool / "speck.bmp").unlink()
+    assert open_app(pool).labels() == {"red-000.png": "a"}
+
+
 def test_added_images_get_their_place_in_the_sample(labelled, pool, open_app, write_pool):
     write_pool(pool, {"gold": 60})
     page = open_app(pool)
@@ -104,12 +118,54 @@ def test_edits_to_the_table_are_taken_once(labelled, pool, open_app):
     edited, name = Path("labels.csv").read_bytes(), Path(first["path"]).name
     page = open_app(pool)
     assert page.labels()[name] == "new" and Path(second["path"]).name not in page.labels()
+    assert "your edits to labels.csv: 2." in page.ask("state")["notes"][0]
 
     page.label([card for card in page.cards() if card["name"] == first["path"]], JUNK)
     page.close()
     assert Path("labels.kept.csv").read_bytes() == edited
     Path("labels.csv").write_bytes(edited)  # as after a kill that came before the table was written
     assert open_app(pool).labels()[name] == "junk"
+
+
+@pytest.mark.filterwarnings("ignore:The earlier")
+def test_the_page_says_when_the_table_is_edited_behind_its_back(labelled, pool, open_app):
+    page = open_app(pool)
+    page.workspace.saver.keep_labels()
+    Path("labels.csv").write_text(edited := Path("labels.csv").read_text().replace(",red,", ",pink,"))
+    page.label(page.cards()[30:31], "a")
+    page.workspace.saver.keep_labels()
+    assert "edited while the page was open" in page.ask("state")["notes"][0]
+    assert Path("labels.kept.csv").read_text() == edited
+
+
+def test_an_old_copy_among_the_images_brings_no_label_back_unasked(pool, open_app):
+    page = open_app(pool, labels=pool / "labels.csv")
+    page.label_truly(page.cards()[:24])
+    page.workspace.saver.keep_labels()
+    shutil.copy(pool / "labels.csv", pool / "labels backup.csv")
+    page.ask("remove", label=0)
+    labels = page.labels()
+    page.close()
+    page = open_app(pool, labels=pool / "labels.csv")
+    assert [offer["kind"] for offer in page.settled()["offers"]] == ["labels"]
+    assert page.labels() == labels
+
+
+def test_the_table_of_all_images_brings_its_junk_back(pool, open_app):
+    page = open_app(pool)
+    page.label(page.cards()[:2], JUNK)
+    page.save("table")
+    assert open_app("labels-all.csv", labels="new.csv").labels() == page.labels()
+
+
+def test_a_users_columns_mean_nothing_to_the_page(pool, open_app):
+    Path("mine.csv").write_text("path,label,mark,guess\npool/red-000.png,r,,1\npool/red-001.png,,junk,2\n")
+    assert len(collect(["mine.csv"], split="train").items) == 2
+    page = open_app("mine.csv")
+    assert page.labels() == {"red-000.png": "r"}
+    page.save("table")
+    cells = [(row["mark"], row["your_guess"], row["label_mark"]) for row in rows_of("labels-all.csv")]
+    assert cells == [("", "1", ""), ("junk", "2", "")]
 
 
 def test_folders_become_classes_only_if_the_user_says_so(tmp_path, monkeypatch, open_app, write_pool, truth):

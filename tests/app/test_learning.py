@@ -11,6 +11,7 @@ from PIL import Image
 from handful.app import live_fit, screens
 from handful.app.journal import JUNK, SKIPPED
 from handful.app.store import Store
+from handful.datasets import collect
 from handful.errors import HandfulError
 from handful.model.storage import load_model
 from tests.app.tables import rows_of
@@ -112,7 +113,7 @@ def test_what_is_saved_keeps_labels_apart_from_guesses(taught, command, truth):
 
     rows = rows_of("labels-all.csv")
     assert Counter(
-        (bool(row["label"]), row["label_origin"], row["mark"], bool(row["guess"])) for row in rows
+        (bool(row["label"]), row["label_origin"], row["label_mark"], bool(row["guess"])) for row in rows
     ) == {
         (True, "random", "", False): 24,
         (True, "guess", "", False): 4,
@@ -120,7 +121,9 @@ def test_what_is_saved_keeps_labels_apart_from_guesses(taught, command, truth):
         (False, "", "junk", False): 1,
         (False, "", "", True): 30,
     }
-    assert all(row["label"] + row["guess"] == truth(row["path"]) for row in rows if row["mark"] != "junk")
+    assert all(
+        row["label"] + row["guess"] == truth(row["path"]) for row in rows if row["label_mark"] != "junk"
+    )
     counts = {row["class"]: row for row in rows_of("labels-counts.csv")}
     assert sum(int(row["count"]) for row in counts.values()) == 60 and counts["(junk)"]["count"] == "1"
     assert float(counts["red"]["low"]) <= 0.5 <= float(counts["red"]["high"])
@@ -130,18 +133,24 @@ def test_what_is_saved_keeps_labels_apart_from_guesses(taught, command, truth):
     assert (ours.error, ours.shares, sum(ours.counts)) == (again.error, again.shares, 28)
     assert command("fit", "labels-all.csv", "-o", "all.handful", "--no-pretrained")[0] == 0
     assert load_model(Path("all.handful")).counts == ours.counts
+    learned_from = [item.path.name for item in collect(["labels-all.csv", "pool"], split="train").items]
+    assert len(learned_from) == 59 and Path(cards[41]["name"]).name not in learned_from
     assert taught.client.get("saved/model/1").content == Path("labels.html").read_bytes()
 
 
-def test_skipping_in_the_sample_widens_the_counts(taught):
-    def width():
-        taught.settled()
+def test_skipping_in_the_sample_widens_the_intervals_and_junk_does_not(taught):
+    def width_and_worst_error(mark):
+        taught.label(taught.cards()[:6], mark)
+        error = taught.settled()["model"]["error"]
         red = next(row for row in taught.ask("counts")["rows"] if row["class_name"] == "red")
-        return red["high"] - red["low"]
+        return red["high"] - red["low"], error["high"]
 
-    before = width()
-    taught.label(taught.cards()[:6], SKIPPED)
-    assert width() > before + 0.2
+    (narrow, hopeful), (wide, worst) = map(width_and_worst_error, (JUNK, SKIPPED))
+    assert wide > narrow + 0.1
+    assert worst == pytest.approx(hopeful * 18 / 24 + 6 / 24)
+    taught.save("table")
+    gaps = [row["label_origin"] for row in rows_of("labels-all.csv") if row["label_mark"]]
+    assert gaps == ["random"] * 6
 
 
 def test_counts_by_folder_are_exact_once_all_is_labelled(tmp_path, monkeypatch, open_app, write_pool):
@@ -179,6 +188,22 @@ def test_labelling_goes_on_after_a_failure_in_the_background(pool, open_app, mon
     page.ask("retry")
     state = page.settled()
     assert state["problems"] == [] and state["waiting"]["review"] == 36
+
+
+def test_a_fit_that_fails_is_named_and_holds_up_no_saving(taught, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(live_fit, "fit", fail)
+        taught.label_truly(taught.cards()[30:31])
+        state = taught.settled()
+        assert "not enough memory" in state["problems"][0] and not state["learning"]
+        saved = taught.save("table", "counts")
+        assert (saved["table"]["state"], saved["counts"]["state"]) == ("saved", "failed")
+        assert sum(bool(row["label"]) for row in rows_of("labels-all.csv")) == 25
+    taught.ask("retry")
+    assert taught.settled()["model"]["revision"] == state["revision"]
 
 
 def test_a_recipe_of_one_view_guesses_too(pool, open_app):

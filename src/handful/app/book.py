@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from handful.app.journal import NO_LABEL, Action, Answer, Cells, Journal
+from handful.app.journal import NO_LABEL, SKIPPED, Action, Answer, Cells, Journal
 from handful.app.pool import Pool
 from handful.app.relocation import key_for, locate
 from handful.app.sample import sample_size
@@ -29,6 +29,11 @@ class Snapshot:
     cells: dict[int, Cells]
     labels: np.ndarray  # (pool,)
     blind: np.ndarray  # (pool,) whether an image has an answer that no guess led to
+
+    @property
+    def skipped_in_sample(self) -> int:
+        rows = np.flatnonzero(self.labels == SKIPPED).tolist()
+        return sum(self.answers[row].origin is Origin.RANDOM for row in rows)
 
 
 class Book:

@@ -44,13 +44,13 @@ def count_pool(book: Book, guesses: Guesses, by_folder: bool) -> PoolCounts:
     estimated, skipped = len(rows) - len(given), int(np.count_nonzero(now.labels[:drawn] == SKIPPED))
     if skipped:  # as large a share of the estimated images may be of any class
         counts = widened(counts, skipped / (skipped + len(audit)) * estimated / len(rows))
-    return PoolCounts(counts, _remarks(now, estimated, len(audit), skipped), len(rows))
+    return PoolCounts(counts, _remarks(now, estimated, len(audit), skipped, len(book.unreadable)), len(rows))
 
 
-def _remarks(now: Snapshot, estimated: int, audited: int, skipped: int) -> list[str]:
+def _remarks(now: Snapshot, estimated: int, audited: int, skipped: int, unreadable: int) -> list[str]:
     confirmed = sum(answer.origin is Origin.GUESS for answer in now.answers.values())
     remarks = (
-        (not estimated, "Every image has a label, so nothing is estimated."),
+        (not estimated, "Every image that is counted has a label, so nothing is estimated."),
         (estimated, f"Images without a label, whose classes are estimated: {estimated:,}."),
         (
             estimated and audited,
@@ -62,5 +62,6 @@ def _remarks(now: Snapshot, estimated: int, audited: int, skipped: int) -> list[
         ),
         (skipped, f"Skipped in the sample, which widens every interval: {skipped:,}."),
         (confirmed, f"Guesses that were confirmed or corrected, and are taken as right: {confirmed:,}."),
+        (unreadable, f"Files that cannot be read, and are not counted: {unreadable:,}."),
     )
     return [text for applies, text in remarks if applies]

@@ -9,10 +9,10 @@ from handful.app.book import Book
 from handful.app.journal import NO_LABEL, Action, Answer, Cells
 from handful.app.pool import NO_STAMP, size_of
 from handful.app.relocation import key_for
-from handful.app.tables import MARK_COLUMN, MARKS, OWN_COLUMNS
+from handful.app.tables import GUESS_COLUMNS, LABEL_COLUMNS, MARKS
 from handful.datasets import Collection, Origin, collect
 from handful.datasets.columns import ColumnNames
-from handful.datasets.label_table import read_label_table
+from handful.datasets.label_table import MARK_COLUMN, read_label_table
 from handful.datasets.names import match_classes
 from handful.datasets.origins import ORIGIN_COLUMN
 from handful.datasets.sources import add_up, folders_among, kind_of, naming
@@ -49,7 +49,8 @@ class Offer:
         pairs = zip(found.origins, found.columns, strict=True)
         if any(origin is Origin.GUESS and not cells.get(ORIGIN_COLUMN) for origin, cells in pairs):
             return "guesses"
-        return "folders" if kind_of(self.source) == "folder" and not found.typed else "labels"
+        by_table = any(table.label for table in found.tables)
+        return "folders" if kind_of(self.source) == "folder" and not by_table else "labels"
 
     def new_places(self, book: Book) -> list[int]:
         """Of images with a label here, and no answer in the page."""
@@ -107,6 +108,7 @@ def take_own_table(table: Path, book: Book, columns: ColumnNames) -> list[str]:
         if _differs(answers.get(key), book.now.answers.get(rows.get(at, -1)))
     }
     cells = {key: each for at, key in keys.items() if (each := _cells(found, at)) != Cells()}
+    is_edit = bool(changed and book.now.answers)
     book.commit(
         Action(cells=cells, settled={digest: True})
         if not changed
@@ -115,6 +117,9 @@ def take_own_table(table: Path, book: Book, columns: ColumnNames) -> list[str]:
     missing = len(found.items) - len(keys)
     return [
         *found.notes,
+        # It may be a stale copy that a spreadsheet had open.
+        *[f"Labels that were changed to match your edits to {table}: {len(changed):,}. Undo takes that back."]
+        * is_edit,
         *[f"Images that {table} lists, but that cannot be found: {missing:,}."] * bool(missing),
     ]
 
@@ -128,7 +133,9 @@ def other_images(table: Path) -> InputError:
 
 def _read_table(name: str, book: Book, columns: ColumnNames) -> Collection:
     with naming(name):
-        return add_up([(name, read_label_table(name, "train", columns, folders_among(book.pool.sources)))])
+        found = read_label_table(name, "train", columns, folders_among(book.pool.sources))
+        found.held_out.clear()  # junk is nothing to learn from, but here it is an answer
+        return add_up([(name, found)])
 
 
 def _rows_of(found: Collection, book: Book) -> dict[int, int]:
@@ -137,8 +144,9 @@ def _rows_of(found: Collection, book: Book) -> dict[int, int]:
 
 
 def _cells(found: Collection, at: int) -> Cells:
-    others = {name: cell for name, cell in found.columns[at].items() if name not in OWN_COLUMNS}
-    return Cells(found.groups[at], others)
+    cells = found.columns[at]
+    ours = {*LABEL_COLUMNS, "group", *(GUESS_COLUMNS if MARK_COLUMN in cells else ())}
+    return Cells(found.groups[at], {name: cell for name, cell in cells.items() if name not in ours})
 
 
 def _differs(new: Answer | None, old: Answer | None) -> bool:
@@ -161,5 +169,5 @@ def _answers(
         if name:
             answers[key] = Answer(numbers[name], origin, blind=origin in (None, Origin.RANDOM))
         elif (mark := found.columns[at].get(MARK_COLUMN, "")) in _MARKED:
-            answers[key] = Answer(_MARKED[mark], Origin.CHOSEN, blind=True)
+            answers[key] = Answer(_MARKED[mark], origin or Origin.CHOSEN, blind=True)
     return answers, [*added]

@@ -1,13 +1,14 @@
 """The page's own model: `fit` on stored features, with few enough images to take a second or two."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from handful.analysis.learning_curve import Outlook, learning_curve
 from handful.analysis.similarity import Similarity
 from handful.app.book import Snapshot
-from handful.app.journal import Cells
+from handful.app.journal import JUNK, Cells
 from handful.app.pool import Pool
 from handful.app.store import Store
 from handful.datasets import Origin
@@ -21,7 +22,7 @@ from handful.training.data import TrainingData
 from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, duplicates_among, numbered
 from handful.training.fit import Training, fit
-from handful.trust.error import ErrorEstimate
+from handful.trust.error import ErrorEstimate, allowing_for
 from handful.trust.related import joined, linked
 
 MOST_IMAGES = 800  # past 600, `fit` takes short cuts, so this is no slower than half as many
@@ -40,11 +41,19 @@ class LiveFit:
     def rows(self) -> np.ndarray:
         return self.training.examples.extracted.rows
 
-    @property
+    @cached_property
     def error(self) -> ErrorEstimate:
         """None, where `fit` would fall back on chosen images for want of random ones."""
-        origins = self.training.examples.origins[self.training.tested]
-        return self.training.model.error if np.all(origins == Origin.RANDOM) else ErrorEstimate()
+        if np.any(self.training.examples.origins[self.training.tested] != Origin.RANDOM):
+            return ErrorEstimate()
+        # People skip the hard images, so the model may be wrong on all such.
+        drawn = sum(each.origin is Origin.RANDOM and each.label != JUNK for each in self.now.answers.values())
+        return allowing_for(self.training.model.error, self.now.skipped_in_sample / max(drawn, 1))
+
+    @cached_property
+    def brought(self) -> int:
+        """How many of the test images had their labels from a folder or a table."""
+        return sum(self.now.answers[row].origin is None for row in self.rows[self.training.tested].tolist())
 
     def outlook(self) -> Outlook | None:
         """Whether more labels would help, going by those that were no guess."""

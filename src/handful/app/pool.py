@@ -15,7 +15,7 @@ from handful.errors import InputError
 from handful.images import Item
 from handful.images.items import BrokenItem
 from handful.runtime import progress
-from handful.runtime.files import path_from
+from handful.runtime.files import file_digest, path_from
 
 STAMP_PIECES = 16
 PIECE_BYTES = 4096
@@ -85,9 +85,14 @@ def stamp_of(item: Item) -> str:
         return NO_STAMP
     try:
         with path.open("rb") as file:
+            pieces = []
             for start in range(0, size, max(PIECE_BYTES, size // STAMP_PIECES)):
                 file.seek(start)
-                digest.update(file.read(PIECE_BYTES))
+                pieces.append(file.read(PIECE_BYTES))
+            digest.update(b"".join(pieces))
+            # Pieces that repeat are blank background, and what tells images apart may lie between them.
+            if len(set(pieces)) < len(pieces) and not isinstance(item, StoredItem):
+                digest.update(file_digest(path).encode())
     except OSError:
         return NO_STAMP
     return f"{size}-{digest.hexdigest()[:20]}"

@@ -23,6 +23,7 @@ from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output, save_model
 from handful.runtime import progress
 from handful.runtime.files import file_digest
+from handful.runtime.ownership import is_untouched, matches_receipt
 
 Product = Literal["table", "counts", "model"]
 QUIET_SECONDS = 1  # between an action and the writing of the table of labels
@@ -40,6 +41,7 @@ class Saver:
         self, book: Book, reader: Reader, learner: Learner, files: Files, recipe: Recipe, machine: Machine
     ) -> None:
         self.outcomes: dict[Product, Outcome] = {}
+        self.notes: list[str] = []
         self._book, self._reader, self._learner = book, reader, learner
         self._files, self._recipe, self._machine = files, recipe, machine
         self._writing = threading.RLock()
@@ -57,8 +59,19 @@ class Saver:
         """Bring the table of labels up to the journal."""
         with self._writing:
             if (revision := self._book.now.revision) != self._written:
-                write_labels(self._files.labels, self._book)
+                self._write_labels()
                 self._written = revision
+
+    def _write_labels(self) -> None:
+        table = self._files.labels
+        is_theirs = table.is_file() and table.stat().st_size and not is_untouched(table, matches_receipt)
+        is_unread = is_theirs and not self._book.settled.get(file_digest(table))
+        write_labels(table, self._book)
+        if is_unread:
+            self.notes = [
+                f"{table} was edited while the page was open, so those edits were not taken. Your version is "
+                "kept beside it. To change labels in the table, stop handful first."
+            ]
 
     def _keep_labels_soon(self) -> None:
         self.keeper.pause(QUIET_SECONDS)
@@ -77,11 +90,15 @@ class Saver:
                 outcome = Outcome("failed", notes=[message_of(error)])
             self.outcomes[product] = outcome
 
+    @property
+    def _problem(self) -> str | None:
+        return self._learner.job.problem or self._reader.job.problem
+
     def _current_guesses(self) -> Guesses | None:
         read = self._reader.read
         with progress.task("Guessing with the latest labels", None):
             while not self._learner.is_current(read):
-                if problem := self._learner.job.problem or self._reader.job.problem:
+                if problem := self._problem:
                     raise HandfulError(problem)
                 self.job.pause(0.05)
         return self._learner.guesses
@@ -89,10 +106,10 @@ class Saver:
     def _table(self) -> tuple[list[Path], list[str]]:
         check_output(self._files.table, inputs=())
         unread = len(self._book.pool) - self._reader.read
-        guesses = None if self._reader.job.problem else self._current_guesses()
+        guesses = None if self._problem else self._current_guesses()
         write_all_images(self._files.table, self._book, guesses)
         if guesses is None:
-            return [self._files.table], ["It holds no guesses, since there is no model yet."]
+            return [self._files.table], ["It holds no guesses, since no model is at work."]
         return [self._files.table], [f"{unread:,} images are not read yet, so they have no guess."] * bool(
             unread
         )
@@ -128,7 +145,7 @@ class Saver:
         if not (self._book.now.labels >= 0).any():
             raise InputError("A model needs labels. Label images of at least two classes.")
         with self._writing:
-            write_labels(self._files.labels, self._book)
+            self._write_labels()
             collection = collect([self._files.labels], split="train")
         path, report = self._files.model, page_beside(FIT_PAGE, self._files.model)
         check_model_output(path)
@@ -137,4 +154,8 @@ class Saver:
         save_model(training.model, path)
         remember_files(training, self._machine)
         write_fit_report(report, path.name, training, findings_of(training, self._machine), self._machine)
-        return [path, report], training.model.verdicts()
+        skipped = self._book.now.skipped_in_sample
+        caveat = (
+            f"That leaves out the {skipped:,} that you skipped in the random sample, so it may be too low."
+        )
+        return [path, report], [*training.model.verdicts(), *[caveat] * bool(skipped)]

@@ -64,17 +64,8 @@ class Screen(msgspec.Struct):
 def card_of(workspace: Workspace, row: int) -> Card:
     answer, book = workspace.book.now.answers.get(row), workspace.book
     name = tidy(Path(*Path(book.pool.items[row].name).parts[-2:]).as_posix())
-    if answer is None:
-        return Card(row, name, NO_LABEL, unreadable=book.unreadable.get(row))
-    return Card(
-        row,
-        name,
-        answer.label,
-        answer.origin,
-        answer.blind,
-        answer.checked,
-        unreadable=book.unreadable.get(row),
-    )
+    card = Card(row, name, NO_LABEL, unreadable=book.unreadable.get(row))
+    return msgspec.structs.replace(card, **msgspec.structs.asdict(answer)) if answer else card
 
 
 @single_threaded_libraries()
@@ -169,7 +160,7 @@ class _Dealer:
                 np.unique(best).tolist(),
                 key=lambda label: guesses.confidence[rows[best == label][:count]].sum(),
             )
-        return self._first(rows[best == self.label])
+        return self._arranged(self._first(rows[best == self.label]))  # the wrong ones tend to look alike
 
     def _compared(self, labelled: np.ndarray) -> list[int]:
         """Few enough of these rows, and none that would have to be waited for."""

@@ -90,6 +90,5 @@ class Store:
             status = (file_of(item) or Path(item.name)).stat()
         except (OSError, ValueError):  # reading it will name the cause
             return ""
-        return (
-            f"{self._settings} {status.st_ino} {status.st_size} {status.st_mtime_ns} {Path(item.name).name}"
-        )
+        file = status.st_ino or Path(item.name).absolute()  # some network drives number no file
+        return f"{self._settings} {file} {status.st_size} {status.st_mtime_ns} {Path(item.name).name}"

@@ -9,15 +9,15 @@ from handful.app.guesses import Guesses
 from handful.app.journal import JUNK, SKIPPED, Answer, Cells
 from handful.app.pool import Pool
 from handful.app.relocation import is_in_place
+from handful.datasets import Origin
+from handful.datasets.label_table import JUNK_MARK, MARK_COLUMN
 from handful.datasets.origins import ORIGIN_COLUMN
 from handful.runtime.ownership import withdraw
 from handful.runtime.tables import Cell, write_table
 
-MARK_COLUMN = "mark"
-MARKS = {SKIPPED: "skipped", JUNK: "junk"}
+MARKS = {SKIPPED: "skipped", JUNK: JUNK_MARK}
 LABEL_COLUMNS = ("path", "label", ORIGIN_COLUMN)
 GUESS_COLUMNS = (MARK_COLUMN, "guess", "guess_confidence", "guess_status")
-OWN_COLUMNS = {*LABEL_COLUMNS, *GUESS_COLUMNS, "group"}
 
 
 class _Line(NamedTuple):
@@ -63,8 +63,8 @@ def _line(row: int, pool: Pool, now: Snapshot, unreadable: bool, guesses: Guesse
 
 
 def _label_cells(answer: Answer | None, now: Snapshot) -> list[Cell]:
-    if answer is None or answer.label < 0:
-        return ["", ""]
+    if answer is None or answer.label < 0:  # `count --audit` must know of gaps in the sample
+        return ["", Origin.RANDOM.value if answer and answer.origin is Origin.RANDOM else ""]
     return [now.classes[answer.label], answer.origin.value if answer.origin else ""]
 
 
@@ -76,4 +76,5 @@ def _write(path: Path, header: Sequence[str], unsorted: Iterable[_Line]) -> None
         [*own, *[cells.group or ""] * len(group), *(cells.columns.get(name, "") for name in others)]
         for own, cells in lines
     )
-    write_table(path, [*header, *group, *others], rows)
+    titles = [f"your_{name}" if name in header else name for name in others]
+    write_table(path, [*header, *group, *titles], rows)

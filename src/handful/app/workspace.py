@@ -88,11 +88,11 @@ class Workspace:
             return [f"No labels were taken from {error}"]
         if not offer.new_places(self.book):
             return []
-        if offer.key not in self.book.settled and offer.kind == "labels":
+        is_meant = kind_of(source) != "folder"  # a table that only lies among the images may be an old copy
+        if offer.kind == "labels" and is_meant and offer.key not in self.book.settled:
             imports.accept(offer, self.book)
             return offer.found.notes
-        # A lone subfolder is no sign of classes.
-        if offer.kind == "guesses" or (offer.kind == "folders" and len(offer.classes) > 1):
+        if offer.kind != "folders" or len(offer.classes) > 1:  # a lone subfolder is no sign of classes
             self.offers.append(offer)
         return []
 

@@ -24,6 +24,9 @@ from handful.errors import InputError, MissingPartError
 from handful.images.items import BrokenItem
 from handful.runtime.text import listed
 
+MARK_COLUMN = "label_mark"  # in which `handful label` says why an image has no label
+JUNK_MARK = "junk"
+
 
 def read_label_table(
     name: str, split: Split | None, wanted: ColumnNames | None, folders: Sequence[str] = ()
@@ -65,6 +68,10 @@ def read_rows(
         found.tables.append(_columns_used(name, located, label, group))
     rows = _rows_in_split(name, located, None if part in label else part, split, found)
     labels = labels_in(table, label, rows)
+    if split is not None and (mark := table.named(MARK_COLUMN)) is not None:
+        unlabelled = (row for row, text in zip(rows, labels, strict=True) if not tidy(text))
+        junk = (row for row in unlabelled if table.columns[mark][row] == JUNK_MARK)
+        found.held_out |= {item.identity for row in junk for item in located.matches[row]}
     groups = None if group is None else table.columns[group]
     others = {
         title.lower(): table.columns[at]

@@ -3,7 +3,7 @@
 import { byId } from "./dom.js";
 import * as grid from "./grid.js";
 import * as screens from "./screen.js";
-import { Gone, ask, onState, refreshState, say, setState, state } from "./server.js";
+import { Conflict, Gone, ask, onState, refreshState, say, setState, state } from "./server.js";
 
 const LAST_LOOK_MS = 250; // at a finished screen, before the next
 
@@ -149,7 +149,7 @@ function reverse(from, to, word) {
     try {
       to.push({ ...entry, action: (await send("undo", { action: entry.action })).action });
     } catch (error) {
-      if (error instanceof Gone) from.push(entry);
+      if (!(error instanceof Conflict)) from.push(entry); // as on a full disk: it can be tried again
       throw error;
     }
     say(`${word}ne: ${entry.text}.`);

@@ -1,7 +1,7 @@
 // The list of classes at the side, and the dialog that renames, merges or removes one.
 
 import { act, label, labelAs } from "./actions.js";
-import { byId, counted, hueOf, icon, make, number, redraw } from "./dom.js";
+import { breakable, byId, counted, hueOf, icon, make, number, redraw } from "./dom.js";
 import { find } from "./finder.js";
 import * as grid from "./grid.js";
 import { open } from "./screen.js";
@@ -34,7 +34,7 @@ function row({ key, name, count, onclick }, dot, edit) {
   const parts = [
     make("kbd", {}, key),
     dot,
-    make("span.name", { dir: "auto", title: name }, name),
+    make("span.name", { dir: "auto", title: name }, ...breakable(name)),
     make("span.number", {}, number(count)),
   ];
   return make("li.class", {}, make("button.pick", { onclick }, ...parts), edit);

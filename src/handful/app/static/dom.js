@@ -57,6 +57,9 @@ export function shortened(tag, properties, text) {
   );
 }
 
+/** Lets a long name break between its words, also where underscores join them. */
+export const breakable = (name) => name.split(/(?<=_)/).flatMap((word) => [word, make("wbr")]);
+
 export const nameText = (name) => shortened("span.name", {}, name);
 
 export const interval = (value, low, high, most = 1) =>

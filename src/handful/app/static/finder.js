@@ -4,10 +4,12 @@ import { byId, hueOf, make, number } from "./dom.js";
 import { state } from "./server.js";
 
 const MOST_SHOWN = 100;
+const [INSIDE, SLIP] = [3, 4]; // the last ranks
 const [dialog, input, list] = ["finder", "finder-text", "finder-list"].map(byId);
 let options = [];
 let current = 0;
 let task = null;
+let isInDoubt = false;
 
 const plain = (text) =>
   text
@@ -41,6 +43,13 @@ function isSlip(typed, name) {
   return mended.some((each) => each && wanted.startsWith(each));
 }
 
+/** Whether `text` may be a class of its own: "crab" beside "crab larva", "male" beside "female", "type B". */
+function mayDiffer({ name, rank }, text) {
+  const [whole, typed] = [plain(name), plain(text)];
+  if (rank === SLIP) return / \S{1,3}$/.test(typed);
+  return rank === INSIDE || (whole !== typed && ` ${whole} `.includes(` ${typed} `));
+}
+
 /** Lower is better, and null is no match. */
 function rankOf(name, text) {
   const [whole, typed] = [plain(name), plain(text)];
@@ -67,6 +76,7 @@ function search() {
     options[task.addsFirst ? "unshift" : "push"]({ name: text });
   list.replaceChildren(...options.map(row));
   point(0);
+  isInDoubt = task.mayAdd && !task.addsFirst && ranked.length > 0 && mayDiffer(ranked[0], text);
 }
 
 function row(option, place) {
@@ -82,10 +92,18 @@ function row(option, place) {
 }
 
 function point(place) {
+  isInDoubt = false;
+  byId("finder-doubt").textContent = "";
   current = (place + options.length) % options.length;
   for (const [at, item] of [...list.children].entries()) item.ariaSelected = at === current;
   list.children[current]?.scrollIntoView({ block: "nearest" });
   input.setAttribute("aria-activedescendant", list.children[current]?.id ?? "");
+}
+
+function enter() {
+  if (!isInDoubt) return pick(options[current]);
+  isInDoubt = false;
+  byId("finder-doubt").textContent = `Enter again for “${options[0].name}”, or ↑ and Enter for a new class.`;
 }
 
 function pick(option) {
@@ -97,7 +115,7 @@ input.addEventListener("input", search);
 input.addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step) point(current + step);
-  else if (event.key === "Enter" && !event.isComposing && options.length) pick(options[current]);
+  else if (event.key === "Enter" && !event.isComposing && options.length) enter();
   else return;
   event.preventDefault();
 });

@@ -24,18 +24,22 @@ function offer({ id, source, kind, classes, examples }) {
     examples.join(", ") + (classes > examples.length ? ` and ${number(classes - examples.length)} more` : "");
   const reply = (accept) => async () =>
     (await act("offer", () => ({ offer: id, accept }))) && accept && again();
-  const [title, text] =
-    kind === "folders"
-      ? ["Are these folders your classes?", `“${source}” holds ${names}.`]
-      : [
-          "Take these guesses as labels?",
-          `“${source}” holds a model's results. Take them only if someone has checked them.`,
-        ];
+  const [title, text] = {
+    folders: [
+      "Are these folders your classes?",
+      `“${source}” holds ${names}. Say no if they are places or days.`,
+    ],
+    labels: ["Take labels from a table?", `“${source}” has labels for images that have none here.`],
+    guesses: [
+      "Take these guesses as labels?",
+      `“${source}” holds a model's results. Take them only if someone has checked them.`,
+    ],
+  }[kind];
   return notice(
     "div.notice",
     title,
     text,
-    button("button.primary", "Yes, use them", reply(true)),
+    button("button", "Yes, use them", reply(true)),
     button("button", "No", reply(false)),
   );
 }

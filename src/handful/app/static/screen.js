@@ -110,7 +110,7 @@ export function emptiness() {
     };
   }
   if (screen.rested) {
-    const text = `${counted(state.sample.size, "image")} drawn at random now test the model. More would narrow its interval, and those of the counts.`;
+    const text = `It holds ${counted(state.sample.size, "image")}. More would narrow the intervals of the error and of the counts.`;
     const more = { text: "Draw more", run: again };
     return { title: "The random sample is done", text, go: onward ?? more, other: onward && more };
   }
@@ -121,7 +121,7 @@ export function emptiness() {
     };
   }
   if (needs === "model" && !state.model) {
-    if (state.classes.filter((each) => each.count).length > 1)
+    if (state.learning && state.classes.filter((each) => each.count).length > 1)
       return { title: "The model is learning…", waits: true };
     return {
       title: "There is no model yet",

@@ -10,6 +10,7 @@ export let state = null;
 const listeners = [];
 
 export class Gone extends Error {}
+export class Conflict extends Error {}
 
 export async function ask(name, body = {}) {
   const response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(body) }).catch(
@@ -23,7 +24,7 @@ export async function ask(name, body = {}) {
   byId("gone").close();
   const failure = { error: "Something unexpected went wrong. The terminal has the details." };
   const answer = await response.json().catch(() => failure);
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw new (response.status === 409 ? Conflict : Error)(answer.error);
   return answer;
 }
 

@@ -46,7 +46,10 @@ function parts({ model, learning, sample }) {
       `Tested on ${counted(model.tested, "image")}. `,
       model.beatsGuessing ? (OUTLOOKS[model.outlook] ?? UNCLEAR) : "It may be no better than guessing.",
     ),
-    model.mostlyGuesses && make("p", {}, "Confirmed guesses are no test, so this is on the safe side."),
+    model.skipped > 0 && make("p", {}, `The interval allows for ${counted(model.skipped, "skipped image")}.`),
+    model.brought > 0 &&
+      make("p", {}, "Labels that you brought are part of the test. If they are clear cases, it flatters."),
+    model.mostlyGuesses && make("p", {}, "Confirmed guesses are no test, so this may overstate it."),
   ];
 }
 
