@@ -290,7 +290,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
-        self.classes_ = np.array(model.values)
+        mixed = model.is_detector and not isinstance(model.values[0], str)  # 0 must not become "0"
+        self.classes_ = np.array(model.values, object if mixed else None)
         self.error_ = model.error
         self.false_alarms_ = model.alarm.false_alarms if model.alarm else None
         self.verdict_ = "\n".join(model.verdicts())

@@ -53,3 +53,13 @@ def test_overlays_are_not_mixed_into_the_images(command, digit_model, digit_fold
         "explain", digit_model, digit_folders / "test", "-o", digit_folders / "test" / "why"
     )
     assert code == 2 and "another folder" in errors and not (digit_folders / "test" / "why").exists()
+
+
+def test_a_second_run_leaves_nothing_of_the_first_but_what_was_changed(
+    command, digit_model, digit_folders, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(explanations, "PAGE_IMAGES", 5)
+    command("explain", digit_model, digit_folders / "test" / "one", "-o", tmp_path)
+    (tmp_path / "overlays" / "0002-09.png").write_text("my notes")
+    command("explain", digit_model, digit_folders / "test" / "one" / "10.png", "-o", tmp_path)
+    assert {file.name for file in tmp_path.rglob("[!.]*.*")} == {"index.html", "0001-10.png", "0002-09.png"}

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -77,8 +78,10 @@ def test_evaluate_gives_a_detector_its_thresholds(detector, plates, command, tmp
     assert found["classes"].keys() == {"good", "anomalous"} and found["catch"][0]["misses"]["estimate"] == 0
     command("predict", detector, tmp_path / "test", "-o", tmp_path / "out.csv")
     anomalies = [float(row["anomaly"]) for row in rows_of(tmp_path / "out.csv")]
-    (point,) = found["thresholds"]
-    assert max(anomalies[:2]) < point["threshold"] <= min(anomalies[2:])
+    middle = (max(anomalies[:2]) * min(anomalies[2:])) ** 0.5
+    assert [each["threshold"] for each in found["thresholds"]] == pytest.approx(
+        sorted([1, middle]), abs=0.002
+    )
     assert "Misses against false alarms" in (plates / "detector.evaluation.html").read_text()
 
 
@@ -136,6 +139,7 @@ def test_classes_that_differ_as_a_whole_pay_nothing_for_detail(monkeypatch):
         (["train"], ["--normal", "good"], "the classes are 'a', 'b', 'c'"),
         (["good", "test/a"], ["--normal", "good"], "Give a folder that holds one folder"),
         (["good"], ["--normal", "good", "--catch", "anomalous=0.9"], "Add a class of defects"),
+        (["good"], ["--normal", "good", "--effort", "best"], "does not apply to a detector"),
         (["train"], ["--catch", "anomalous=0.9"], "name that with --normal"),
         (["train"], ["--catch", "a=95"], "such as 0.95"),
         (["train"], ["--catch", "a"], "CLASS=SHARE"),
@@ -152,3 +156,22 @@ def test_a_request_that_cannot_be_met_is_refused_with_the_way_out(
 def test_two_images_are_too_few_for_a_detector():
     with pytest.raises(InputError, match="at least 3"):
         ImageClassifier(normal="good").fit([plate(0)[0], plate(1)[0]])
+
+
+def test_a_folder_of_defects_inside_the_good_folder_is_not_taken_for_good(plates, command, tmp_path):
+    shutil.copytree(plates / "good", tmp_path / "good")
+    shutil.copytree(plates / "test" / "a", tmp_path / "good" / "scratch")
+    code, _, errors = command("fit", tmp_path / "good", "--normal", "good", "-o", tmp_path / "m")
+    assert code == 2 and "'scratch'" in errors
+
+
+def test_a_detector_answers_with_the_callers_own_label(plates):
+    files = sorted((plates / "good").iterdir())[:4]
+    model = ImageClassifier(normal=0).fit(files, [0] * 4)
+    assert model.predict([files[0], plates / "train" / "c" / "201.png"]).tolist() == [0, "anomalous"]
+
+
+def test_a_frame_that_shows_no_part_is_not_passed(detector):
+    blank = np.full_like(plate(0)[0], 128)
+    for answer in handful.load(detector).assess([blank, cv2.GaussianBlur(plate(52)[0], (0, 0), 12)]):
+        assert answer.label == "anomalous" and answer.anomaly > 1

@@ -20,7 +20,6 @@ from handful.training.evaluation import Evaluation
 from handful.training.examples import Examples, duplicates_among
 from handful.training.fit import Training
 from handful.training.pipeline import train
-from handful.trust.alarm import strays_among
 from handful.trust.doubt import doubtful_rows
 from handful.trust.duplicates import Duplicate, duplicate_sets
 from handful.trust.error import beats_guessing
@@ -145,7 +144,7 @@ def _strays(training: Training) -> list[Finding]:
             f"Labelled {model.classes[0]!r}, but its anomaly is {anomalies[row]:.2f}, far beyond the others. "
             "It is not learned from. If it is sound, add more images like it.",
         )
-        for row in np.flatnonzero(strays_among(anomalies) & (anomalies > 1))
+        for row in training.strays
     ]
 
 

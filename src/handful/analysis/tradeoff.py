@@ -1,5 +1,6 @@
 """Misses against false alarms, as the decision is moved."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from handful.trust.catch import Rates, Target
 
 MOST_POINTS = 200
 SHOWN_MISSES = (0, 0.01, 0.05, 0.1, 0.2, 0.5)
+
+THRESHOLDS_CAVEAT = "Apart from 1.000, these thresholds are fitted to these images; new ones will fare worse."
 
 
 class Point(NamedTuple):
@@ -45,27 +48,42 @@ def tradeoffs(results: Results) -> list[Tradeoff]:
 
 
 def anomaly_thresholds(results: Results) -> list[Point]:
-    """Thresholds on the anomaly that miss certain shares of the defects, and one with no false alarm."""
+    """The model's own limit, those that miss certain shares of the defects, and one with no false alarm."""
     anomalies = results.model.anomalies(results.examples.extracted.features)
     if anomalies is None:
         return []
     # As printed, so that a threshold copied from the table gives the table's rates.
     scores = np.floor(anomalies[results.tested] * 1000) / 1000
-    points = _sweep(scores, results.truth[results.tested] != results.model.normal)
+    faulty = results.truth[results.tested] != results.model.normal
+    points = _sweep(scores, faulty)
     if not points:
         return []
     alarms = {
         0,
         *(min(point.false_alarms for point in points if point.misses <= share) for share in SHOWN_MISSES),
     }
-    return sorted(next(point for point in points if point.false_alarms == rate) for rate in alarms)
+    lowest = [next(point.threshold for point in points if point.false_alarms == rate) for rate in alarms]
+    return _rates_at(np.unique([1.0, *(_mid_gap(each, scores) for each in lowest)]), scores, faulty)
+
+
+def _mid_gap(threshold: float, scores: np.ndarray) -> float:
+    """Midway between the scores on either side, which keeps its rates and leaves room for new images."""
+    below, above = scores[scores < threshold], scores[scores >= threshold]
+    if not len(below) or not len(above):
+        return threshold
+    return float(
+        np.clip(round(math.sqrt(below.max() * above.min()), 3), round(below.max() + 0.001, 3), above.min())
+    )
 
 
 def _sweep(scores: np.ndarray, wanted: np.ndarray) -> list[Point]:
     """From the lowest threshold to one above all scores."""
     if wanted.all() or not wanted.any():
         return []
-    thresholds = np.append(np.unique(scores), scores.max() + 0.001)
+    return _rates_at(np.append(np.unique(scores), scores.max() + 0.001), scores, wanted)
+
+
+def _rates_at(thresholds: np.ndarray, scores: np.ndarray, wanted: np.ndarray) -> list[Point]:
     missed, passed = (
         np.searchsorted(np.sort(scores[rows]), thresholds) / rows.sum() for rows in (wanted, ~wanted)
     )

@@ -30,7 +30,7 @@ def evaluate(
 ) -> None:
     """Measure a model's error on labelled images, and write a report."""
     from handful.analysis.results import Results
-    from handful.analysis.tradeoff import anomaly_thresholds, tradeoffs
+    from handful.analysis.tradeoff import THRESHOLDS_CAVEAT, anomaly_thresholds, tradeoffs
     from handful.datasets import collect
     from handful.report.document import write_evaluation_report
     from handful.training import evaluation
@@ -90,8 +90,9 @@ def evaluate(
             print(each.rates.describe(each.target))
         if thresholds:
             print("  anomaly from  misses  false alarms")
-        for point in thresholds:
-            print(f"  {point.threshold:12.3f}  {point.misses:6.1%}  {point.false_alarms:12.1%}")
+            for point in thresholds:
+                print(f"  {point.threshold:12.3f}  {point.misses:6.1%}  {point.false_alarms:12.1%}")
+            print(THRESHOLDS_CAVEAT)
         if reported:
             print(f"Wrote the report {page}.")
     if page is not None and not reported:

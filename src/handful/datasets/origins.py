@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from handful.datasets.collection import Origin
+from handful.datasets.names import bare
 from handful.errors import InputError
 from handful.runtime.text import listed
 
@@ -21,10 +22,11 @@ _EARLIER_REASONS = {
 def origin_in(cells: Mapping[str, str]) -> Origin | None:
     """`cells` holds the row under its headers, in lower case. A table of results holds guesses.
 
-    >>> origin_in({"label_origin": "Chosen"}), origin_in({"reason": "blurred"})
+    >>> origin_in({"label origin": "Chosen"}), origin_in({"reason": "blurred"})
     (<Origin.CHOSEN: 'chosen'>, None)
     """
-    if stated := cells.get(ORIGIN_COLUMN, "").strip().lower():
+    stated = next((cell for name, cell in cells.items() if bare(name) == bare(ORIGIN_COLUMN)), "")
+    if stated := stated.strip().lower():
         if stated not in list(Origin):
             raise InputError(
                 f"its {ORIGIN_COLUMN} {stated!r} is none of {listed(Origin)}; correct or clear it"

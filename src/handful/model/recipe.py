@@ -21,11 +21,11 @@ class Recipe(msgspec.Struct, frozen=True):
     normal: str | None = None
     catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
 
-    def describe(self) -> str:
+    def describe(self, detector: bool = False) -> str:
         goals = [f"--normal {self.normal}"] * bool(self.normal) + [
             f"--catch {name}={share:g}" for name, share in self.catch
         ]
-        return ", ".join([self._method(), *goals])
+        return ", ".join(["a detector of unusual patches" if detector else self._method(), *goals])
 
     def _method(self) -> str:
         if self.features is None:

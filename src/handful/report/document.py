@@ -12,7 +12,7 @@ from handful.analysis.embedding_map import lay_out
 from handful.analysis.learning_curve import Curve, learning_curve
 from handful.analysis.results import Results
 from handful.analysis.similarity import Similarity
-from handful.analysis.tradeoff import anomaly_thresholds, tradeoffs
+from handful.analysis.tradeoff import THRESHOLDS_CAVEAT, anomaly_thresholds, tradeoffs
 from handful.features.machine import Machine
 from handful.report.figures import Pictures, drawn_heat_maps
 from handful.report.page import write_page
@@ -116,6 +116,7 @@ def _write(
             pictures=Pictures(results),
             tradeoffs=tradeoffs(results),
             thresholds=anomaly_thresholds(results),
+            thresholds_caveat=THRESHOLDS_CAVEAT,
             anomalies=anomalies,
             file_name=lambda row: names[examples.items[row].name],
             mistakes=mistakes,

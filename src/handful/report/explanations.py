@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from PIL import Image
 
@@ -14,13 +14,14 @@ from handful.analysis.explanations import Explanation
 from handful.errors import InputError, UnreadableImageError
 from handful.model import Model
 from handful.report.overlays import overlay
-from handful.report.page import write_page
+from handful.report.page import withdraw_page, write_page
 from handful.report.pictures import data_uri, reduced, thumbnail, whole_image
 from handful.runtime.files import check_writable_folder, shortened
 from handful.runtime.memory import claim, within_budget
-from handful.runtime.ownership import publishing_with_receipt
+from handful.runtime.ownership import is_untouched, matches_receipt, publishing_with_receipt, withdraw
 from handful.runtime.threads import batched, map_in_threads
 
+TEMPLATE = "explain.html"
 PAGE_IMAGES = 40
 SHOWN_SIDE = 900
 SIMILAR_SIDE = 320
@@ -55,10 +56,11 @@ def write_explanations(folder: Path, title: str, model: Model, explanations: Ite
     pages: Iterator[list[Card]] = chain(batched(cards, PAGE_IMAGES), [[]])
     similar = cache(lambda item: thumbnail(item, model.preparation, SIMILAR_SIDE))
     keys: dict[str, str] = {}  # each training image's class in the style sheet
+    written: set[Path] = set()
     for number, (page, following) in enumerate(pairwise(pages), 1):
         folder.mkdir(exist_ok=True)
         write_page(
-            "explain.html",
+            TEMPLATE,
             folder / _page_name(number),
             title=title,
             model=model,
@@ -68,7 +70,18 @@ def write_explanations(folder: Path, title: str, model: Model, explanations: Ite
             earlier=number > 1 and _page_name(number - 1),
             later=following and _page_name(number + 1),
         )
+        written |= {folder / _page_name(number), *(folder / unquote(card.link) for card in page)}
+    _withdraw_others(folder, written)
     return folder / _page_name(1)
+
+
+def _withdraw_others(folder: Path, written: set[Path]) -> None:
+    """What an earlier run left would pass for this model's."""
+    for page in set(folder.glob("page-*.html")) - written:
+        withdraw_page(TEMPLATE, page)
+    for picture in set(folder.glob("overlays/[0-9]*-*")) - written:
+        if is_untouched(picture, matches_receipt):
+            withdraw(picture)
 
 
 def _page_name(number: int) -> str:

@@ -22,6 +22,12 @@ def write_page(template_name: str, path: Path, /, **context: object) -> None:
         scratch.write_bytes(_sealed(page, template_name.encode()))
 
 
+def withdraw_page(template_name: str, path: Path) -> None:
+    """Remove a page of that template, if no one has changed it."""
+    if is_untouched(path, lambda page: _is_sealed(page, template_name)):
+        path.unlink()
+
+
 def page_beside(template_name: str, file: Path, ending: str = "") -> Path:
     """The place for a page that goes with `file`: NAME.html or, if that is taken, NAME-2.html and so on.
 

@@ -20,6 +20,7 @@ from handful.runtime.threads import map_in_threads
 from handful.training.detail_images import DetailImages
 from handful.training.examples import Examples
 from handful.training.normal_bank import NormalBank
+from handful.trust.error import ErrorEstimate
 
 NO_ROWS = np.zeros(0, int)
 
@@ -28,6 +29,7 @@ NO_ROWS = np.zeros(0, int)
 class DetailPlan:
     images: DetailImages
     normal: str | None  # the class whose patches are the bank; None looks for a subject instead
+    rival: ErrorEstimate | None = None  # without detail, if the same answers chose between the two
 
     def take(self, rows: np.ndarray) -> "DetailPlan":
         return replace(self, images=self.images.take(rows))

@@ -18,6 +18,7 @@ from handful.training.goals import normal_class
 from handful.training.normal_class import find_normal_class
 from handful.training.pool import Pool
 from handful.training.validation import Validation, cross_validate
+from handful.trust.error import beats_guessing
 from handful.trust.related import relate
 
 PILOT_IMAGES = 60
@@ -62,7 +63,8 @@ def with_detail(data: TrainingData, machine: Machine, device: str) -> TrainingDa
     if normal is not None:
         plan = DetailPlan(images, examples.class_names[normal])
     elif tried := _tried(replace(data.take(pilot), pool=Pool()), images.take(pilot), alike, device):
-        plan = DetailPlan(images, tried.normal)
+        mostly_pilot = 2 * len(pilot) > len(examples.items)
+        plan = DetailPlan(images, tried.normal, tried.rival if mostly_pilot else None)
     else:
         return data
     images.read(examples.items, data.preparation)
@@ -80,14 +82,22 @@ def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) 
         return None
     images.read(examples.items, pilot.preparation)
 
-    def gain(normal: str | None) -> float:
-        return _gain(plain, cross_validate(replace(pilot, detail=DetailPlan(images, normal)), groups, device))
+    def plan_if_better(normal: str | None, least_gain: float) -> DetailPlan | None:
+        plan = DetailPlan(images, normal)
+        closer = cross_validate(replace(pilot, detail=plan), groups, device)
+        gain = _gain(plain, closer)
+        if least_gain < 0:  # the patches have spoken for themselves, so no luck is being picked
+            return plan if gain > least_gain else None
+        if gain <= least_gain or not beats_guessing(closer.error, plain.labels.class_count):
+            return None
+        # The better of two estimates flatters, unless it is far better.
+        return plan if gain > DOUBTFUL_GAIN else replace(plan, rival=plain.error)
 
     if alike and (found := find_normal_class(images, plain.labels, examples.class_names)):
         clear = found.asymmetry > (HINTED_ASYMMETRY if found.hinted else CLEAR_ASYMMETRY)
-        if gain(found.name) > (CLEAR_GAIN if clear else LIKELY_GAIN):
-            return DetailPlan(images, found.name)
-    return DetailPlan(images, None) if gain(None) > (LIKELY_GAIN if alike else DOUBTFUL_GAIN) else None
+        if plan := plan_if_better(found.name, CLEAR_GAIN if clear else LIKELY_GAIN):
+            return plan
+    return plan_if_better(None, LIKELY_GAIN if alike else DOUBTFUL_GAIN)
 
 
 def _are_alike(tokens: np.ndarray, classes: np.ndarray) -> bool:

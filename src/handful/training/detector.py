@@ -11,17 +11,18 @@ from handful.model import Model
 from handful.model.recipe import ANOMALOUS
 from handful.runtime.threads import single_threaded_libraries
 from handful.training.data import TrainingData
-from handful.training.detail_recipe import flaw_views
+from handful.training.detail_recipe import DetailPlan, LearnedDetail, flaw_views
 from handful.training.fit import Training
 from handful.training.goals import goals_of
+from handful.training.normal_alarm import cautious_groups, normal_alarm
 from handful.training.normal_bank import NormalBank
 from handful.training.novelty_recipe import fit_novelty, novelty_views
-from handful.trust.alarm import learn_alarm, log_spread, strays_among
+from handful.trust.alarm import LEAST_PARTS, log_spread, strays_among
 from handful.trust.calibration import Calibration
 from handful.trust.error import ErrorEstimate
 from handful.trust.related import relate
 
-LEAST_IMAGES = 3
+STRAY_ROUNDS = 3
 SLOPE = 2  # logits for each deviation of the normal images' scores
 UNSURE_BELOW = 0.75  # so an image within about half a deviation of the limit is unsure
 
@@ -31,24 +32,17 @@ def fit_detector(data: TrainingData) -> Training:
     examples, plan = data.examples, data.detail
     (normal,), count = examples.class_names, len(examples.items)
     assert plan is not None
-    if len(np.unique(examples.extracted.digests, axis=0)) < LEAST_IMAGES:
-        raise InputError(f"A detector needs at least {LEAST_IMAGES} different normal images; 20 are better.")
+    if len(np.unique(examples.extracted.digests, axis=0)) < LEAST_PARTS:
+        raise InputError(f"A detector needs at least {LEAST_PARTS} different normal images; 20 are better.")
     if normal.casefold() == ANOMALOUS:
         raise InputError(f"{ANOMALOUS!r} is the label of what is not normal. Give the class another name.")
     relations = relate(examples.classes, examples.groups, data.evidence)
-    groups = (
-        relations.groups if relations.wider is None or relations.wider.ids.max() < 4 else relations.wider.ids
-    )
+    groups = cautious_groups(relations)
 
-    learned, _ = flaw_views(plan, NormalBank.of(plan.images, np.arange(count), groups), [])
-    trusted = ~strays_among(learned.features[ANOMALY.name][:, 0])
-    if not trusted.all():  # a defect in the bank would make its like look normal
-        learned, _ = flaw_views(plan, NormalBank.of(plan.images, np.flatnonzero(trusted), groups), [])
+    learned, strays = _without_strays(plan, groups)
     scores = learned.features[ANOMALY.name][:, 0]
     share = next((goal.share for goal in goals_of(data.recipe, [normal])), None)
-    alarm = learn_alarm(scores, groups, trusted, share)
-    if relations.lone_classes:
-        alarm = msgspec.structs.replace(alarm, false_alarms=ErrorEstimate())
+    alarm = normal_alarm(scores, strays, 0, examples, relations, share)
 
     head = DetectorHead(ANOMALY.name, alarm.limit, SLOPE / log_spread(scores))
     logits, calibration = head.scores(learned.features), Calibration(1.0, UNSURE_BELOW)
@@ -57,7 +51,7 @@ def fit_detector(data: TrainingData) -> Training:
     extractor = msgspec.structs.replace(data.extractor, detail=learned.detail)
     model = Model(
         classes=(normal, ANOMALOUS),
-        values=(normal, ANOMALOUS),
+        values=(*data.values, ANOMALOUS),
         counts=(count, 0),
         recipe=data.recipe,
         preparation=data.preparation,
@@ -82,4 +76,17 @@ def fit_detector(data: TrainingData) -> Training:
         [*data.notes, *extractor.describe(), *data.pool.notes],
         [*examples.unreadable, *data.pool.unreadable],
         learned.look,
+        tuple(np.flatnonzero(strays).tolist()),
     )
+
+
+def _without_strays(plan: DetailPlan, groups: np.ndarray) -> tuple[LearnedDetail, np.ndarray]:
+    """A defect in the bank makes its like look normal, so taking one out may bring the next to light."""
+    found = np.zeros(len(groups), bool)
+    for _round in range(STRAY_ROUNDS):
+        strays = found
+        learned, _ = flaw_views(plan, NormalBank.of(plan.images, np.flatnonzero(~strays), groups), [])
+        found = strays_among(learned.features[ANOMALY.name][:, 0])
+        if (found == strays).all():
+            break
+    return learned, strays

@@ -1,15 +1,14 @@
 """Measures a model on labelled images."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from handful.datasets import Collection, Origin
-from handful.datasets.names import match_classes
 from handful.errors import InputError
 from handful.features.machine import Machine
 from handful.model import Model
+from handful.model.class_places import class_places
 from handful.model.prediction import Assessment, assess_features
 from handful.model.recipe import ANOMALOUS
 from handful.runtime.text import listed
@@ -44,19 +43,14 @@ class Evaluation:
         }
 
 
-def _places(names: Iterable[str], model: Model) -> list[int]:
-    """To a detector, every other class is anomalous."""
-    return [1 if place < 0 and model.is_detector else place for place in match_classes(names, model.classes)]
-
-
 @single_threaded_libraries()
 def evaluate(model: Model, collection: Collection, machine: Machine | None = None) -> Evaluation:
     """Classes match by name. Images that the model trained on are left out, unless there are no others."""
-    if max(_places({str(collection.labels[row]) for row in labelled_rows(collection)}, model)) < 0:
+    if max(class_places({str(collection.labels[row]) for row in labelled_rows(collection)}, model)) < 0:
         classes = listed(model.classes, 10, quoted=True)
         raise InputError(f"None of these classes is one of the model's, which are {classes}.")
     examples = read_examples(collection, model.preparation, model.extractor, machine or Machine())
-    places = _places(examples.class_names, model)
+    places = class_places(examples.class_names, model)
     truth = np.array(places)[examples.classes]
     if (truth < 0).all():
         raise InputError("No image of the model's classes could be read.")

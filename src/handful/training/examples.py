@@ -58,7 +58,7 @@ def labelled_rows(collection: Collection) -> list[int]:
     if not rows:
         raise InputError(
             "There are no labelled images. Give a folder that holds one folder of images for each class, "
-            "or a table of paths and labels."
+            "or a table of paths and labels. To learn from one folder of good parts, name them with --normal."
         )
     return rows
 

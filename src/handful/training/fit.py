@@ -15,11 +15,12 @@ from handful.runtime.threads import single_threaded_libraries
 from handful.training.data import TrainingData
 from handful.training.examples import Examples
 from handful.training.goals import goals_of, normal_class
+from handful.training.normal_alarm import normal_alarm
 from handful.training.novelty_recipe import fit_novelty, novelty_views
 from handful.training.pool import Pool, used_note
 from handful.training.pool_selection import select_pool
 from handful.training.validation import Validation, validate
-from handful.trust.alarm import Alarm, learn_alarm, strays_among
+from handful.trust.alarm import Alarm, strays_among
 from handful.trust.calibration import Calibration, calibrate
 from handful.trust.catch import Catch, outcome_of
 from handful.trust.guesses import Guesses
@@ -38,9 +39,8 @@ class Training:
     tested: np.ndarray  # (n,) whether an image's answer is part of the stated error
     notes: list[str]  # what was decided on the user's behalf
     unreadable: list[tuple[str, str]]  # the name and the cause of each image left out, labelled or not
-    look: Callable[[int], Look] | None = (
-        None  # at a row's detail, without the image's own patches in the bank
-    )
+    look: Callable[[int], Look] | None = None  # at a row's detail, without its own patches in the bank
+    strays: tuple[int, ...] = ()  # the rows that a detector did not learn from
 
 
 @single_threaded_libraries()
@@ -48,7 +48,7 @@ def fit(data: TrainingData, device: str = "cpu") -> Training:
     examples = data.examples
     relations = relate(examples.classes, examples.groups, data.evidence)
     found, pool = _with_what_helps(data, relations, device)
-    model = _model_of(data, found)
+    model = _model_of(data, found, relations)
     return Training(
         model,
         examples.with_features(found.detail.features if found.detail else {}),
@@ -74,7 +74,7 @@ def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> t
     if not data.pool.features or data.recipe.features is not None:  # an encoder guesses no labels
         return validate(data, relations, device), data.pool
     alone = validate(replace(data, pool=Pool()), relations, device)
-    pool = select_pool(data.pool, _model_of(data, alone))
+    pool = select_pool(data.pool, _model_of(data, alone, relations))
     if not pool.features:
         return alone, pool
     helped = validate(replace(data, pool=pool), relations, device)
@@ -86,7 +86,7 @@ def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> t
     return helped, pool
 
 
-def _model_of(data: TrainingData, found: Validation) -> Model:
+def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Model:
     extracted = data.examples.extracted
     whole_views = {
         key: share for key, share in found.shares.items() if not isinstance(look_up(key)[1], DetailView)
@@ -113,25 +113,28 @@ def _model_of(data: TrainingData, found: Validation) -> Model:
         held_out=HeldOut.of(
             calibration.probabilities(found.logits), found.labels, found.tested, extracted.digests
         ),
-        alarm=_alarm(data, found),
+        alarm=_alarm(data, found, relations),
         catch=_catch(data, found, calibration),
     )
 
 
-def _alarm(data: TrainingData, found: Validation) -> Alarm | None:
+def _alarm(data: TrainingData, found: Validation, relations: Relations) -> Alarm | None:
     normal = normal_class(data.recipe, data.examples.class_names)
     if normal is None or found.detail is None:
         return None
-    rows = found.labels.classes == normal
-    scores = found.detail.features[ANOMALY.name][rows, 0]
-    return learn_alarm(scores, found.labels.groups[rows], ~strays_among(scores))
+    scores = found.detail.features[ANOMALY.name][found.labels.classes == normal, 0]
+    return normal_alarm(scores, strays_among(scores), normal, data.examples, relations)
 
 
 def _catch(data: TrainingData, found: Validation, calibration: Calibration) -> Catch | None:
     if not (goals := goals_of(data.recipe, data.examples.class_names)):
         return None
     rows = np.flatnonzero(found.tested)
-    tested = found.logits[rows], found.decided.answers[rows], found.labels.subset(rows)
+    tested = (
+        found.logits[rows],
+        found.decided._replace(answers=found.decided.answers[rows]),
+        found.labels.subset(rows),
+    )
     return Catch(
         found.decided.offsets / calibration.temperature, tuple(outcome_of(goal, *tested) for goal in goals)
     )

@@ -58,5 +58,11 @@ def with_normal_labels(collection: Collection, normal: str | None, lone_folder: 
     named = class_key(common.name) == class_key(normal) and not collection.tables
     if not (named or (lone_folder and len(folders) == 1 and not collection.classes)):
         return collection
+    if collection.classes and common in folders:
+        raise InputError(
+            f"{common} holds images and also folders, which may not be {normal!r}: "
+            f"{listed(sorted(collection.classes), 5, quoted=True)}. Move defects out, beside it. "
+            f"If all are {normal!r}, put the loose images into a subfolder too."
+        )
     notes = [*collection.notes, f"All {len(collection.items):,} images are taken to be {normal!r}."]
     return replace(collection, labels=[normal] * len(collection.items), notes=notes)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from handful.datasets import Collection
+from handful.errors import InputError
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.registry import SCENE
@@ -106,6 +107,8 @@ def extract_training_data(
 def _check_classes(names: Sequence[str], recipe: Recipe) -> None:
     if recipe.normal is None:
         require_two_classes(names)
+    elif len(names) == 1 and recipe.effort == "best":
+        raise InputError("--effort best does not apply to a detector, which compares patches alone.")
     goals_of(recipe, names)
 
 

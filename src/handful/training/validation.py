@@ -67,6 +67,8 @@ def validate(data: TrainingData, relations: Relations, device: str) -> Validatio
     found = _without_guesses(data, relations.groups, device)
     if relations.wider is not None and found.error.estimate is not None:
         found = _both_ways(found, _without_guesses(data, relations.wider.ids, device), relations.wider)
+    if data.detail and data.detail.rival:
+        found = replace(found, error=covering(found.error, data.detail.rival))
     error = allowing_for(found.error, len(relations.lone_classes) / found.labels.class_count)
     return replace(found, error=error, notes=(*found.notes, *_notes(data, relations, found)))
 

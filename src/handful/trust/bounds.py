@@ -14,19 +14,32 @@ def least_cases(share: float) -> int:
     return math.ceil(round(share / (1 - share), 6))
 
 
+def too_few_for(share: float, examples: int, kind: str) -> str:
+    """A sentence to append, or nothing if so many independent images of a `kind` can promise `share`."""
+    if examples >= (needed := least_cases(share)):
+        return ""
+    return (
+        f" There are too few examples to promise {100 * share:g}%: {examples} independent {kind} "
+        f"image{'s' * (examples != 1)} can promise {examples / (examples + 1):.0%}, and {needed} would do."
+    )
+
+
 def prediction_bound(values: np.ndarray, groups: np.ndarray, share: float) -> float:
     """The conformal bound (Vovk et al., 2005), between ranks. It holds on average, for any distribution.
 
-    With too few groups for it, the highest value or the bound of a normal distribution, if that is higher.
+    Each group weighs the same, however many values it has. With too few groups for the bound, it is the
+    highest value or the bound of a normal distribution, if that is higher.
     """
     from scipy.special import stdtrit
 
-    count = len(np.unique(groups))
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    count, weights = len(sizes), 1 / sizes[members]
     if count >= least_cases(share):
-        above = round((1 - share) * (count + 1) - 1, 6) * len(values) / count
-        return float(np.interp(above, range(len(values)), np.sort(values)[::-1]))
+        order = np.argsort(-values)
+        above = np.cumsum(weights[order]) - weights[order]
+        return float(np.interp(round((1 - share) * (count + 1) - 1, 6), above, values[order]))
     if len(values) < 2:
         return float(values.max())
     count = max(count, 3)
-    reach = stdtrit(count - 1, share) * math.sqrt(1 + 1 / count)
-    return float(max(values.max(), values.mean() + reach * values.std(ddof=1)))
+    reach = stdtrit(count - 1, share) * math.sqrt((1 + 1 / count) * np.cov(values, aweights=weights))
+    return float(max(values.max(), np.average(values, weights=weights) + reach))

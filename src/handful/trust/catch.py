@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.heads.labels import Labels
-from handful.trust.bounds import least_cases, prediction_bound
+from handful.trust.bounds import prediction_bound, too_few_for
 from handful.trust.error import ErrorEstimate, balanced_error
 
 ROUNDS = 5  # goals for several classes take images from one another
@@ -60,19 +60,16 @@ class Outcome(msgspec.Struct, frozen=True):
     examples: int  # independent ones
     before: Rates
     after: Rates
+    contested: bool  # whether another goal keeps it from being met
 
     def describe(self) -> str:
         share, name = f"{100 * self.goal.share:g}%", self.goal.target.name
         before = f"{_shown(self.before.misses, False)} and {_shown(self.before.false_alarms, False)}"
-        text = f"Set to catch {share}. {self.after.describe(self.goal.target)} Without that, {before}."
-        if self.examples < (needed := least_cases(self.goal.share)):
-            text += (
-                f" There are too few examples to promise {share}: {self.examples} independent {name} images "
-                f"can promise {self.examples / (self.examples + 1):.0%}, and {needed} would do."
-            )
-        elif (self.after.misses.low or 0) > 1 - self.goal.share:
-            text += f" So {share} is not reached; another --catch takes these images."
-        return text
+        text = f"Set to catch {share} of the {name} images. {self.after.describe(self.goal.target)}"
+        text += f" Without that, {before}."
+        if self.contested:
+            return f"{text} So {share} is not reached: another --catch takes these images. Ask for less."
+        return text + too_few_for(self.goal.share, self.examples, name)
 
 
 class Catch(msgspec.Struct, frozen=True):
@@ -83,6 +80,7 @@ class Catch(msgspec.Struct, frozen=True):
 class Decided(NamedTuple):
     offsets: np.ndarray  # in logits
     answers: np.ndarray  # (n,), each under offsets that it had no part in
+    contested: tuple[Goal, ...]
 
 
 def decide(goals: Sequence[Goal], held_out: np.ndarray, labels: Labels, usable: np.ndarray) -> Decided:
@@ -94,28 +92,35 @@ def decide(goals: Sequence[Goal], held_out: np.ndarray, labels: Labels, usable: 
         rows = targeted & (labels.folds == fold)
         others = _offsets(goals, held_out, labels, usable & ~rows)
         answers[rows] = (held_out[rows] + others).argmax(axis=1)
-    return Decided(offsets, answers)
+    unmet = (goal for goal in goals if _shortfall(goal, held_out + offsets, labels, usable) > 1e-3)
+    return Decided(offsets, answers, tuple(unmet))
 
 
 def _offsets(goals: Sequence[Goal], logits: np.ndarray, labels: Labels, usable: np.ndarray) -> np.ndarray:
     """They only ever favour a target, so it is never caught less than it would have been."""
     offsets = np.zeros(labels.class_count)
     for goal in [*goals] * ROUNDS:
-        rows = usable & goal.target.holds(labels.classes)
-        if rows.any():
-            shortfalls = -goal.target.margins(logits[rows] + offsets)
-            offsets[list(goal.target.classes)] += max(
-                0, prediction_bound(shortfalls, labels.groups[rows], goal.share) + 1e-6
-            )
+        offsets[list(goal.target.classes)] += _shortfall(goal, logits + offsets, labels, usable)
     return offsets
 
 
-def outcome_of(goal: Goal, held_out: np.ndarray, answers: np.ndarray, labels: Labels) -> Outcome:
+def _shortfall(goal: Goal, logits: np.ndarray, labels: Labels, usable: np.ndarray) -> float:
+    """What the target's logits lack for the goal to be met."""
+    rows = usable & goal.target.holds(labels.classes)
+    if not rows.any():
+        return 0
+    return max(
+        0, prediction_bound(-goal.target.margins(logits[rows]), labels.groups[rows], goal.share) + 1e-6
+    )
+
+
+def outcome_of(goal: Goal, held_out: np.ndarray, decided: Decided, labels: Labels) -> Outcome:
     before, after = (
         Rates.of(goal.target, each, labels.classes, labels.groups)
-        for each in (held_out.argmax(axis=1), answers)
+        for each in (held_out.argmax(axis=1), decided.answers)
     )
-    return Outcome(goal, len(np.unique(labels.groups[goal.target.holds(labels.classes)])), before, after)
+    examples = len(np.unique(labels.groups[goal.target.holds(labels.classes)]))
+    return Outcome(goal, examples, before, after, goal in decided.contested)
 
 
 def _shown(rate: ErrorEstimate, interval: bool = True) -> str:
