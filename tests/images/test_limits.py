@@ -78,10 +78,12 @@ def test_false_headers_are_refused_before_the_memory_is_taken(here, write_idx, p
 
 
 @pytest.mark.filterwarnings("error")
-def test_pillows_lower_limit_does_not_apply(here, make_images, monkeypatch):
-    make_images("a.png")
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.webp"])
+def test_pillows_lower_limit_does_not_apply(here, monkeypatch, name):
+    Image.new("RGB", (4, 3)).save(name)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 2)
-    assert collect(["a.png"], split="train").items[0].read().size == (3, 4)
+    assert collect([name], split="train").items[0].read().size == (3, 4)
+    assert Image.MAX_IMAGE_PIXELS == 2
 
 
 def test_table_past_the_limit(here, monkeypatch):

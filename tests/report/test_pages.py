@@ -92,7 +92,7 @@ def test_a_report_stands_alone_and_keeps_paths_and_exif_private(report, home, re
     assert home.name not in page.source and str(home.parent) not in page.source
     links = [found[key] for _, _, found in page.elements for key in ("src", "href") if key in found]
     assert all(link.startswith("data:") or link[1:] in page.sections for link in links)
-    assert "url(" not in page.source and "@import" not in page.source
+    assert not re.search(r"url\((?!['\"]?data:)", page.source) and "@import" not in page.source
     for image in page.images():
         content = base64.b64decode(image["src"].partition(",")[2])
         assert b"SecretCamera" not in content and not Image.open(io.BytesIO(content)).getexif()

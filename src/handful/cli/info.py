@@ -9,9 +9,8 @@ def info(model_file: options.ModelFile) -> None:
     from handful.model.storage import read_model
 
     model, version = read_model(model_file)
-    print(
-        f"Recipe: {model.recipe.describe(model.is_detector)}; seed {model.recipe.seed}; model format {version}."
-    )
+    recipe = model.recipe.describe(model.is_detector)
+    print(f"Recipe: {recipe}; seed {model.recipe.seed}; model format {version}.")
     print(*model.verdicts(), *model.preparation.describe(), *model.extractor.describe(), sep="\n")
     if model.recipe.bands:
         print(f"Bands: {model.recipe.bands}")

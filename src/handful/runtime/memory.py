@@ -29,6 +29,8 @@ BUDGET_BYTES = 1_400_000_000
 CAP_SHARE = 0.45  # of a cap on memory; the rest is for the libraries, the features and the head
 LEAST_FREE_BYTES = 2**26  # with less than this left, any library may fail for want of memory
 LARGE_SHARE_BYTES = 10**8
+HEAP_BLOCK_BYTES = 2**23
+_M_MMAP_THRESHOLD = -3
 _CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 LIBRARY_TOO_LARGE = (
     "There is not enough memory to load a library. Raise the cap on address space (ulimit -v): "
@@ -133,8 +135,10 @@ class _Ledger:
 
 def _return_freed_memory() -> None:
     """glibc keeps what a thread frees for that thread alone, so each would come to hold a large image."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+        # That spares the top of a thread's heap, so large blocks are kept off the heaps from now on.
+        libc.mallopt(_M_MMAP_THRESHOLD, HEAP_BLOCK_BYTES)
 
 
 _ledger = _Ledger()

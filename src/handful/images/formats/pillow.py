@@ -3,8 +3,10 @@
 import logging
 import os
 import struct
+import threading
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,7 +21,7 @@ from handful.images.profiles import from_inks
 # imagecodecs logs libpng's remarks about sound files.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
-# Opening through the format's own class puts our size limit in place of Pillow's lower, process-wide one.
+_opening = threading.Lock()
 _PLUGINS = {
     "AVIF": "Avif",
     "BMP": "Bmp",
@@ -37,9 +39,7 @@ _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L", "I
 
 
 def decode(file: BinaryIO, format: str, *, at_least: int | None = None) -> Picture:
-    plugin = _PLUGINS[format]
-    opener = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
-    image: ImageFile.ImageFile = opener(file)
+    image = _opened(file, _PLUGINS[format])
     columns, rows = image.size
     is_deep = _may_be_deep(image, format)
     # A progressive JPEG is held whole, whatever the scale that it is decoded at.
@@ -63,6 +63,19 @@ def decode(file: BinaryIO, format: str, *, at_least: int | None = None) -> Pictu
     image.draft(None, (at_least, at_least))
     turned = _orientation(image) in (5, 6, 7, 8)
     return replace(_loaded(image, format), size=(columns, rows) if turned else (rows, columns))
+
+
+def _opened(file: BinaryIO, plugin: str) -> ImageFile.ImageFile:
+    """Pillow's size limit is lower than ours and process-wide, so it is lifted only to read a header."""
+    opener: type[ImageFile.ImageFile] = getattr(
+        import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile"
+    )
+    with _opening:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return opener(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def from_pillow(image: Image.Image) -> Picture:
@@ -103,6 +116,7 @@ def _orientation(image: Image.Image) -> object:
 
 
 def _loaded(image: Image.Image, format: str) -> Picture:
+    table = _display_table(image) if image.format == "TIFF" and image.mode in ("L", "P") else None
     image.load()  # before the orientation is read: Pillow turns a TIFF as it loads, and drops the tag
     orientation = _orientation(image)
     if image.mode.startswith("I") and "transparency" in image.info:
@@ -110,13 +124,9 @@ def _loaded(image: Image.Image, format: str) -> Picture:
         return Picture.of(
             upright(np.where(grey == image.info["transparency"], 65535, grey), orientation), format
         )
-    tags = getattr(image, "tag_v2", None)
-    if tags and image.mode in ("L", "P"):
-        names = ("ImageDescription", "PhotometricInterpretation", "ColorMap", "BitsPerSample")
-        description, photometric, colormap, bits = (tags.get(ExifTags.Base[name]) for name in names)
-        if (table := display_table(description, photometric, colormap, bits and bits[0])) is not None:
-            stored = np.asarray(image) if image.mode == "P" else ~np.asarray(image)  # Pillow has inverted it
-            return Picture.of(upright(stored, orientation), format, display_table=table)
+    if table is not None:
+        stored = np.asarray(image) if image.mode == "P" else ~np.asarray(image)  # Pillow has inverted it
+        return Picture.of(upright(stored, orientation), format, display_table=table)
     plain = _in_plain_mode(image)
     pixels = np.asarray(plain)
     if image.format == "PPM" and plain.mode == "I":
@@ -129,6 +139,16 @@ def _loaded(image: Image.Image, format: str) -> Picture:
         profile=profile,
         capture=capture_in(image.getexif),
     )
+
+
+def _display_table(tiff: Any) -> np.ndarray | None:
+    names = ("ImageDescription", "PhotometricInterpretation", "ColorMap", "BitsPerSample")
+    try:
+        description, photometric, colormap, bits = (tiff.tag_v2.get(ExifTags.Base[name]) for name in names)
+    except ValueError:  # Pillow reads tags on demand, and has closed the file of an image that is loaded
+        with Path(tiff.filename).open("rb") as file:
+            return _display_table(_opened(file, "Tiff"))
+    return display_table(description, photometric, colormap, bits and bits[0])
 
 
 def _in_plain_mode(image: Image.Image) -> Image.Image:
