@@ -18,6 +18,7 @@ from handful.features.machine import Machine
 from handful.heads.labels import Labels
 from handful.model.recipe import Recipe
 from handful.model.storage import load_model
+from handful.training import detail_trial
 from handful.training.detail_recipe import fit_detail
 from handful.training.detail_trial import with_detail
 from handful.training.pipeline import extract_training_data
@@ -52,7 +53,8 @@ def detector(plates):
     return plates / "detector.handful"
 
 
-def test_fit_finds_the_normal_class_by_itself_and_adds_no_column(plates, command, tmp_path):
+def test_fit_finds_the_normal_class_by_itself_and_adds_no_column(plates, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(detail_trial, "SOLVED_ERROR", 0)  # on plates so even, the whole image would do
     code, output, _ = command("fit", plates / "train", "-o", tmp_path / "m.handful", "--json")
     assert code == 0 and json.loads(output)["normal"] == "b"
     command("predict", tmp_path / "m.handful", plates / "test", "-o", tmp_path / "out.csv")

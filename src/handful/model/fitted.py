@@ -24,6 +24,7 @@ from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
 Head = FusionHead | SingleViewHead | DetectorHead
 LabelValue = str | bool | int | float
+GROSS_NOVELTY = 5  # good parts of another batch reach about 3
 
 
 class Scores(NamedTuple):
@@ -93,16 +94,18 @@ class Model(msgspec.Struct, frozen=True):
 
     def anomalies(self, features: Features) -> np.ndarray | None:
         """(n,) Above 1, an image is abnormal. None unless the user named a normal class."""
-        return features[ANOMALY.name][:, 0] / self.alarm.limit if self.alarm else None
+        if self.alarm is None:
+            return None
+        return np.asarray(self._views([ANOMALY.name], features)[ANOMALY.name][:, 0] / self.alarm.limit)
 
     def logits(self, features: Features) -> np.ndarray:
-        return self.head.scores(_matrices(self.head.views, features))
+        return self.head.scores(self._views(self.head.views, features))
 
     def probabilities(self, features: Features) -> np.ndarray:
         return self.calibration.probabilities(self.logits(features))
 
     def scores(self, features: Features) -> Scores:
-        views = _matrices({*self.head.views, *self.novelty.views}, features)
+        views = self._views({*self.head.views, *self.novelty.views}, features)
         logits = self.head.scores(views)
         signs = self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
         shift = self.shift.excess(signs, logits.argmax(axis=1)) if self.shift else np.zeros((len(logits), 0))
@@ -116,6 +119,18 @@ class Model(msgspec.Struct, frozen=True):
     def resemble_training(self, features: Features) -> np.ndarray:
         """(n,) Whether each image looks like a training image that was saved again."""
         return self.novelty.are_duplicates(_matrices(self.novelty.references, features))
+
+    def _views(self, keys: Iterable[str], features: Features) -> Features:
+        views = _matrices(keys, features)
+        if isinstance(self.head, DetectorHead):
+            # No patch of a blank or blurred frame stands out, so the frame as a whole must raise the alarm.
+            unscored = np.zeros((len(views[ANOMALY.name]), 2))
+            novelty = self.novelty.scores(
+                self.novelty.signs(_matrices(self.novelty.views, features), unscored)
+            )
+            least = self.head.limit * np.sqrt(novelty.clip(0) / GROSS_NOVELTY) * (novelty > GROSS_NOVELTY)
+            views[ANOMALY.name] = np.maximum(views[ANOMALY.name], least[:, None])
+        return views
 
 
 def _matrices(keys: Iterable[str], features: Features) -> Features:

@@ -87,6 +87,6 @@ def _without_strays(plan: DetailPlan, groups: np.ndarray) -> tuple[LearnedDetail
         strays = found
         learned, _ = flaw_views(plan, NormalBank.of(plan.images, np.flatnonzero(~strays), groups), [])
         found = strays_among(learned.features[ANOMALY.name][:, 0])
-        if (found == strays).all():
+        if not (found & ~strays).any():
             break
     return learned, strays
