@@ -12,6 +12,7 @@ from PIL import Image
 from starlette.testclient import TestClient
 
 from handful.app.files import Files
+from handful.app.reader import Reader
 from handful.app.server import application
 from handful.app.workspace import open_workspace
 from handful.datasets.columns import ColumnNames
@@ -40,17 +41,16 @@ def _truth(name):
 class Page:
     """Makes the requests that the page makes, to a server in this process."""
 
-    def __init__(self, sources, labels, recipe):
-        self._stack = ExitStack()
+    def __init__(self, stack, sources, labels, recipe):
         files = Files.beside(Path(labels), None)
-        self.workspace = self._stack.enter_context(
+        self.workspace = stack.enter_context(
             open_workspace([str(each) for each in sources], files, ColumnNames(), recipe, Machine("cpu"))
         )
         self.workspace.pictures.note_shown()  # no first screen is coming, so nothing need wait for one
         self.client = TestClient(
             application(self.workspace, TOKEN), base_url=f"http://127.0.0.1:8000/{TOKEN}/"
         )
-        self.close = self._stack.close
+        self.close = stack.close
 
     def ask(self, request, /, expect=200, **body):
         response = self.client.post(f"api/{request}", json=body)
@@ -110,13 +110,19 @@ def pool(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def open_app():
+def without_a_model(monkeypatch):
+    """No image's features are read, so nothing is fitted: for tests of what does not need that."""
+    monkeypatch.setattr(Reader, "_read_all", lambda _: None)
+
+
+@pytest.fixture
+def open_app(monkeypatch):
+    """Asks for `monkeypatch`, so that every page is closed before the working folder changes back."""
     with ExitStack() as stack:
 
         def open_page(*sources, labels="labels.csv", **settings):
-            page = Page(sources, labels, Recipe(**{"pretrained": False} | settings))
-            stack.callback(page.close)
-            return page
+            recipe = Recipe(**{"pretrained": False} | settings)
+            return Page(stack.enter_context(ExitStack()), sources, labels, recipe)
 
         yield open_page
 

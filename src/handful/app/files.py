@@ -1,12 +1,13 @@
 """Where the page keeps its labels, and what it saves."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from handful.errors import InputError
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output
-from handful.runtime.files import hidden_beside
+from handful.runtime.files import clear_scratch, hidden_beside
 
 
 @dataclass(frozen=True)
@@ -27,4 +28,14 @@ class Files:
         tables = [labels.with_stem(f"{labels.stem}-{end}") for end in ("all", "counts", "counts-by-folder")]
         if model.resolve() in [table.resolve() for table in (labels, *tables)]:
             raise InputError(f"{model} is one of the page's tables. Give the model another name.")
-        return cls(labels, model, tables[0], tables[1], tables[2], hidden_beside(labels, "labelling"))
+        # Threads write them much later, when the working folder may be another.
+        return cls(
+            *(path.absolute() for path in (labels, model, *tables, hidden_beside(labels, "labelling")))
+        )
+
+    def clear_scratch(self) -> None:
+        """What killed writes left. Call it while the journal is locked, or another run may be writing."""
+        tables = self.labels, self.table, self.counts, self.folder_counts
+        for path in (self.model, *tables, *(hidden_beside(table, "sha256") for table in tables)):
+            with suppress(OSError):
+                clear_scratch(path)

@@ -112,16 +112,19 @@ def take_own_table(table: Path, book: Book, columns: ColumnNames) -> list[str]:
     book.commit(
         Action(cells=cells, settled={digest: True})
         if not changed
-        else Action(f"Took {len(changed):,} labels from {table}", changed, classes, cells, {digest: True})
+        else Action(
+            f"Took {len(changed):,} labels from {table.name}", changed, classes, cells, {digest: True}
+        )
     )
-    missing = len(found.items) - len(keys)
-    return [
-        *found.notes,
-        # It may be a stale copy that a spreadsheet had open.
-        *[f"Labels that were changed to match your edits to {table}: {len(changed):,}. Undo takes that back."]
-        * is_edit,
-        *[f"Images that {table} lists, but that cannot be found: {missing:,}."] * bool(missing),
-    ]
+    notes = [*found.notes]
+    if is_edit:  # it may be a stale copy that a spreadsheet had open
+        notes.append(
+            f"Labels that were changed to match your edits to {table.name}: {len(changed):,}. "
+            "Undo takes that back."
+        )
+    if missing := len(found.items) - len(keys):
+        notes.append(f"Images that {table.name} lists, but that cannot be found: {missing:,}.")
+    return notes
 
 
 def other_images(table: Path) -> InputError:

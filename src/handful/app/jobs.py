@@ -15,7 +15,7 @@ from handful.runtime import progress
 PATIENCE_SECONDS = 10
 
 
-def message_of(error: Exception) -> str:
+def message_of(error: BaseException) -> str:
     if isinstance(error, HandfulError):
         return str(error)
     if isinstance(error, OSError):
@@ -60,11 +60,13 @@ class Job:
         while condition() and time.monotonic() < deadline:
             self.pause(0.05)
 
-    def stop(self, patience: float = PATIENCE_SECONDS) -> None:
+    def stop(self) -> None:
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-        self._thread.join(patience)
+
+    def join(self) -> None:
+        self._thread.join(PATIENCE_SECONDS)
 
     def _loop(self) -> None:
         while True:
@@ -77,10 +79,9 @@ class Job:
             try:
                 with progress.shown_by(self._shown):
                     self._work()
-            except CancelledError:
-                return
-            except Exception as error:  # the page must say so, and labelling go on
-                self.problem = message_of(error)
+            except BaseException as error:  # a library's exit or panic too, which would end the thread unseen
+                if not self._stopping:
+                    self.problem = message_of(error)
 
     @contextmanager
     def _shown(self, description: str, total: int | None) -> Iterator[progress.Advance]:

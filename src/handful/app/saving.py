@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -69,8 +68,8 @@ class Saver:
         write_labels(table, self._book)
         if is_unread:
             self.notes = [
-                f"{table} was edited while the page was open, so those edits were not taken. Your version is "
-                "kept beside it. To change labels in the table, stop handful first."
+                f"{table.name} was edited while the page was open, so those edits were not taken. "
+                "Your version is kept beside it. To change labels in the table, stop handful first."
             ]
 
     def _keep_labels_soon(self) -> None:
@@ -84,9 +83,8 @@ class Saver:
             revision = self._book.now.revision
             try:
                 outcome = Outcome("saved", revision, *save())
-            except CancelledError:
-                raise
-            except Exception as error:  # the other products may still be saved
+            except BaseException as error:  # the other products may still be saved
+                self.job.pause()
                 outcome = Outcome("failed", notes=[message_of(error)])
             self.outcomes[product] = outcome
 
@@ -110,9 +108,8 @@ class Saver:
         write_all_images(self._files.table, self._book, guesses)
         if guesses is None:
             return [self._files.table], ["It holds no guesses, since no model is at work."]
-        return [self._files.table], [f"{unread:,} images are not read yet, so they have no guess."] * bool(
-            unread
-        )
+        notes = [f"Images that are not read yet, and so have no guess: {unread:,}."] if unread else []
+        return [self._files.table], notes
 
     def _counts(self) -> tuple[list[Path], list[str]]:
         from handful.analysis.counts import folder_names
@@ -124,9 +121,9 @@ class Saver:
             raise InputError(f"Counts need every image, and {unread:,} are still to be read. Save them then.")
         if (guesses := self._current_guesses()) is None:
             raise InputError("Counts need a model. Label images of at least two classes.")
-        tables = [self._files.counts, self._files.folder_counts][
-            : 1 + (len(set(folder_names(pool.items))) > 1)
-        ]
+        tables = [self._files.counts]
+        if len(set(folder_names(pool.items))) > 1:
+            tables.append(self._files.folder_counts)
         saved = []
         for table in tables:
             check_output(table, inputs=())

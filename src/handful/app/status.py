@@ -57,11 +57,10 @@ def status_of(workspace: Workspace) -> dict[str, Any]:
         "problems": list(dict.fromkeys(job.problem for job in workspace.jobs if job.problem)),
         "notes": [*workspace.notes, *workspace.saver.notes],
         "offers": _offers(workspace),
-        "labelsFile": str(workspace.files.labels.absolute()),
+        "labelsFile": str(workspace.files.labels),
         "saving": workspace.saver.job.activity,
         "saved": {
-            product: msgspec.structs.asdict(outcome)
-            | {"files": [str(file.absolute()) for file in outcome.files]}
+            product: msgspec.structs.asdict(outcome) | {"files": [*map(str, outcome.files)]}
             for product, outcome in list(workspace.saver.outcomes.items())
         },
     }

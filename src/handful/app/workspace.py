@@ -49,13 +49,14 @@ class Workspace:
 
     def close(self) -> None:
         for job in self.jobs:
-            if job is self.scout:  # it only reads, and cannot be interrupted
-                job.stop(patience=0)
-            else:
-                job.stop()
-        if self.reader.store:
-            self.reader.store.close()
-        self.saver.keep_labels()
+            job.stop()
+        try:
+            self.saver.keep_labels()  # before the wait, which a second Ctrl-C may end
+        finally:
+            for job in self.jobs:
+                job.join()
+            if self.reader.store:
+                self.reader.store.close()
 
     def _take_labels(self) -> list[str]:
         book = self.book
@@ -108,6 +109,7 @@ def open_workspace(
         with _without_collecting():
             pool = Pool.of(sources, files.labels.parent, recipe.seed)
         book = Book(stack.enter_context(open_journal(files.journal)), pool)
+        files.clear_scratch()
         if machine.cache:
             store = machine.cache.folder / "handful-pools"
         else:
