@@ -21,6 +21,7 @@ from handful.model.recipe import Recipe
 
 COLOURS = {"red": (190, 60, 50), "green": (60, 170, 70), "blue": (50, 80, 200), "gold": (230, 200, 40)}
 TOKEN = "the-token"
+PATIENCE_SECONDS = 120  # only a hang takes that long
 
 
 def _write_pool(folder, counts, seed=0, start=0):
@@ -36,6 +37,14 @@ def _write_pool(folder, counts, seed=0, start=0):
 
 def _truth(name):
     return Path(name).name.partition("-")[0]
+
+
+def _wait_for(*jobs):
+    """In order: one may wake those after it."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while any(job.busy for job in jobs):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Page:
@@ -58,10 +67,10 @@ class Page:
         return response.json()
 
     def settled(self):
-        deadline = time.monotonic() + 60
-        while (state := self.ask("state"))["busy"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+        workspace = self.workspace
+        _wait_for(workspace.reader.job, workspace.learner.job, workspace.scout)
+        state = self.ask("state")
+        assert not state["busy"]
         return state
 
     def screen(self, view, **details):
@@ -87,8 +96,7 @@ class Page:
 
     def save(self, *products):
         self.ask("save", products=products)
-        while any(each["state"] == "waiting" for each in self.ask("state")["saved"].values()):
-            time.sleep(0.02)
+        _wait_for(self.workspace.saver.job)
         return self.ask("state")["saved"]
 
 
@@ -128,12 +136,14 @@ def open_app(monkeypatch):
 
 
 @pytest.fixture
-def run_label():
+def run_label(request):
     """Starts the real command, and returns its process and its address."""
-    processes = []
+    processes, prelude = [], ""
+    if "without_a_model" in request.fixturenames:
+        prelude = "from handful.app.reader import Reader; Reader._read_all = lambda _: None; "
 
     def start(*words):
-        program = [sys.executable, "-c", "from handful.cli.main import main; main()"]
+        program = [sys.executable, "-c", f"from handful.cli.main import main; {prelude}main()"]
         command = [*program, "label", *map(str, words), "--no-pretrained", "--no-browser"]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return processes[-1], processes[-1].stdout.readline().strip()

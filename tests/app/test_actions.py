@@ -4,6 +4,8 @@ import pytest
 
 from handful.app.journal import JUNK, NO_LABEL, SKIPPED
 
+pytestmark = pytest.mark.usefixtures("without_a_model")
+
 
 def classes(page):
     return {each["name"]: each["count"] for each in page.ask("state")["classes"]}

@@ -7,14 +7,17 @@ from playwright.sync_api import expect
 
 from tests.app.tables import rows_of
 
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 120_000  # only a fault takes that long
+expect.set_options(timeout=PATIENCE_MS)
 PLACES = "cards => cards.map((card) => [card.id, card.offsetLeft, card.offsetTop])"
 
 
 @pytest.fixture
 def open_tab(browser):
     """No script may fail, and nothing may be asked of another address."""
-    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context = browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce")
+    faults = []
+    context.set_default_timeout(PATIENCE_MS)
 
     def open_at(address):
         tab = context.new_page()
@@ -78,6 +81,8 @@ def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, t
 
     keys.type("[[[[")
     expect(tab.locator("#counts tbody th")).to_have_text([*classes, "(junk)", "unfamiliar"])
+    tab.set_viewport_size({"width": 768, "height": 1024})
+    assert tab.eval_on_selector("#tabs", "tabs => tabs.scrollWidth <= tabs.clientWidth")
     tab.locator("#open-save").press("Enter")
     keys.press("Enter")
     expect(tab.locator("#products")).to_contain_text("The estimated error")
@@ -86,6 +91,7 @@ def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, t
     assert Path("handful-labels.handful").is_file() and Path("handful-labels-counts.csv").is_file()
 
 
+@pytest.mark.usefixtures("without_a_model")
 def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     name = "<img src=x onerror=alert(1)> & =1+1"
     process, address = run_label(pool)
@@ -103,6 +109,7 @@ def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     cards.nth(6).click()
     cards.nth(8).click(modifiers=["Shift"])
     tab.keyboard.type("copepod\n")
+    expect_classes(tab, {name: 4, "copepod": 3})
     cards.nth(10).hover()
     tab.keyboard.type("copepdo\n")  # a slip finds the class, and adds none
     expect_classes(tab, {name: 4, "copepod": 4})

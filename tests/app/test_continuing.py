@@ -12,9 +12,12 @@ import pytest
 from PIL import Image
 
 from handful.app.journal import JUNK, NO_LABEL
+from handful.app.workspace import Workspace
 from handful.datasets import collect
 from handful.errors import InputError
 from tests.app.tables import rows_of
+
+pytestmark = pytest.mark.usefixtures("without_a_model")
 
 
 @pytest.fixture
@@ -194,6 +197,36 @@ def test_a_table_brings_its_labels_groups_and_other_cells(pool, open_app):
     cells = [(row["label"], row["group"], row["depth"]) for row in rows_of("labels.csv")]
     assert cells == [("b", "g2", "9"), ("g", "g2", "7"), ("r", "g1", "5")]
     assert Path("mine.csv").read_text() == "\n".join(lines)
+
+    before = rows_of("labels.csv")
+    open_app(pool).close()
+    assert rows_of("labels.csv") == before
+
+
+def test_groups_that_are_found_late_reach_the_table_and_the_model(labelled, pool, open_app, monkeypatch):
+    (pool / "days.csv").write_text(
+        "\n".join(["path,label,group", *(f"{n},{c},day" for n, c in labelled.items())])
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(Workspace, "_look_in_folders", lambda _: None)
+        page = open_app(pool)
+        before = page.settled()["revision"]
+    page.workspace._look_in_folders()
+    assert page.settled()["revision"] > before  # which is what a refit waits for
+    page.close()
+    assert [row["group"] for row in rows_of("labels.csv")] == ["day"] * 24
+
+
+@pytest.mark.filterwarnings("ignore:The earlier")
+def test_an_edit_to_the_row_of_an_image_outside_the_pool_is_taken(labelled, pool, open_app):
+    first, *_, last = rows_of("labels.csv")
+    text = Path("labels.csv").read_text()
+    Path("labels.csv").write_text(text.replace(f"{last['path']},{last['label']}", f"{last['path']},"))
+    page = open_app(first["path"])
+    assert "your edits to labels.csv: 1." in page.ask("state")["notes"][0]
+    page.close()
+    del labelled[Path(last["path"]).name]
+    assert open_app(pool).labels() == labelled
 
 
 def test_each_table_is_taken_once(pool, open_app):

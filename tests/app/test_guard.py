@@ -3,10 +3,14 @@ import socket
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
 
+from tests.app.tables import rows_of
 
+
+@pytest.mark.usefixtures("without_a_model")
 def test_only_the_page_itself_is_let_in(pool, open_app):
     page = open_app(pool)
     client, add = page.client, {"json": {"name": "a"}}
@@ -26,6 +30,7 @@ def test_only_the_page_itself_is_let_in(pool, open_app):
     assert "default-src 'self'" in client.get("").headers["content-security-policy"]
 
 
+@pytest.mark.usefixtures("without_a_model")
 def test_no_file_is_served_by_its_name(pool, open_app):
     client = open_app(pool).client
     for path in (
@@ -37,6 +42,23 @@ def test_no_file_is_served_by_its_name(pool, open_app):
     ):
         assert client.get(path).status_code == 404
     assert client.get("saved/table/0").status_code == 404
+
+
+def test_a_name_like_a_formula_stays_text_in_every_table(pool, open_app):
+    page, names = open_app(pool), ["=1+1", "@<b>x</b>"]
+    for card, name in zip(page.cards(), names, strict=False):
+        page.label([card], name)
+    page.settled()
+    page.save("table", "counts")
+    page.close()
+    for table, column in (
+        ("labels.csv", "label"),
+        ("labels-all.csv", "guess"),
+        ("labels-counts.csv", "class"),
+    ):
+        assert {row[column] for row in rows_of(table)} - {"", "unfamiliar"} == {f"'{name}" for name in names}
+    assert "<b>x" not in Path("labels-counts.html").read_text()
+    assert sorted(open_app("labels-all.csv", labels="new.csv").labels().values()) == names
 
 
 def test_a_port_in_use_is_named(pool, command):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from handful.app import live_fit, screens
-from handful.app.journal import JUNK, SKIPPED
+from handful.app.journal import JUNK, NO_LABEL, SKIPPED
 from handful.app.store import Store
 from handful.datasets import collect
 from handful.errors import HandfulError
@@ -26,8 +26,8 @@ def taught(pool, open_app):
 
 
 def test_look_alikes_are_side_by_side_before_and_after_the_features(pool, open_app, truth, monkeypatch):
-    monkeypatch.setattr("handful.app.pictures.QUIET_SECONDS", 60)
-    monkeypatch.setattr("handful.app.pictures.GLANCE_SECONDS", 60)
+    for name in ("HEAD_START_SECONDS", "QUIET_SECONDS", "GLANCE_SECONDS"):
+        monkeypatch.setattr(f"handful.app.pictures.{name}", 600)
     page = open_app(pool)
     first = page.ask("screen", view="alike", count=60)
     monkeypatch.setattr("handful.app.pictures.QUIET_SECONDS", 0)
@@ -64,6 +64,33 @@ def test_only_whole_rounds_of_blind_answers_test_the_model(pool, open_app):
     assert page.settled()["model"]["tested"] == 39
     page.ask("undo", action=last)
     assert page.ask("state")["sample"]["size"] == 0
+
+
+def test_taking_a_hard_images_label_off_does_not_better_the_error(taught):
+    def tested():
+        return taught.settled()["model"]["tested"]
+
+    cleared = taught.label(taught.cards()[18:19], NO_LABEL)
+    assert (cleared["text"], tested()) == ("Cleared 1 image", 16)
+    taught.ask("undo", action=cleared["action"])
+    assert [card["origin"] for card in taught.cards()[:24]] == ["random"] * 24
+    taught.label_truly(taught.cards()[18:19], how="guess")
+    assert [card["origin"] for card in taught.cards()[15:20]] == [
+        "random",
+        "chosen",
+        "chosen",
+        "guess",
+        "chosen",
+    ]
+    taught.label_truly(taught.screen("random", count=1))
+    assert tested() == 24
+
+
+def test_random_images_lie_apart_from_look_alikes_that_show_a_guess(taught):
+    cards = taught.screen("worth")
+    assert [(card["drawn"], card["guess"] is None) for card in cards] == [(False, False)] * 16 + [
+        (True, True)
+    ] * 8
 
 
 def test_review_goes_by_guessed_class(taught, truth):

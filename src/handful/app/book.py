@@ -88,6 +88,9 @@ class Book:
     def keyed(self, answers: Mapping[int, Answer | None]) -> dict[str, Answer | None]:
         return {self.key(row): answer for row, answer in answers.items()}
 
+    def answer(self, key: str) -> Answer | None:
+        return self._answers.get(key)
+
     def keys_in(self, label: int) -> dict[str, Answer]:
         return {key: answer for key, answer in self._answers.items() if answer.label == label}
 
@@ -98,15 +101,18 @@ class Book:
         return answered
 
     def add_cells(self, cells: Mapping[int, Cells]) -> None:
-        """For this run only: the pool's own tables are read again in each."""
+        """Only those of answered images go into the journal, since a key costs a look at the file."""
         with self.lock:
             self.now = dataclasses.replace(self.now, cells={**self.now.cells, **cells})
+            if new := self._new_cells(map(self.key, self.now.answers)):
+                self.commit(Action(cells=new))
 
     def commit(self, action: Action) -> int:
         with self.lock:
             self._check(action)
             if action.undoes is None:
-                action = replace(action, answers=action.answers | self._newly_random(action))
+                answers = action.answers | self._sample_changes(action)
+                action = replace(action, answers=answers, cells=self._new_cells(answers) | action.cells)
             number = self._journal.append(action)
             self._apply(number, action)
             self.now = self._after(self.now, number, action)
@@ -142,15 +148,24 @@ class Book:
         alike = [label for label, each in self._classes.items() if class_key(each) == class_key(name)]
         return max(alike, key=lambda label: self._classes[label] == name, default=None)
 
-    def _newly_random(self, action: Action) -> dict[str, Answer | None]:
-        """The answers of the rounds that `action` completes. They stay a fair test when the pool grows."""
+    def _sample_changes(self, action: Action) -> dict[str, Answer | None]:
+        """Answers become a test when their round is complete, and stay one when the pool grows.
+
+        A gap ends the sample, or taking the labels off the model's mistakes would better its error.
+        """
         after = self._after(self.now, 0, action)
-        drawn = ((row, after.answers.get(row)) for row in range(sample_size(self.answered(after))))
-        return {
-            self.key(row): replace(answer, origin=Origin.RANDOM)
-            for row, answer in drawn
-            if answer and answer.blind and answer.origin is Origin.CHOSEN
-        }
+        size, earlier_size = (sample_size(self.answered(each)) for each in (after, self.now))
+        changes: dict[str, Answer | None] = {}
+        for row in range(max(size, earlier_size)):
+            old, new = (Origin.CHOSEN, Origin.RANDOM) if row < size else (Origin.RANDOM, Origin.CHOSEN)
+            if (answer := after.answers.get(row)) and answer.blind and answer.origin is old:
+                changes[self.key(row)] = replace(answer, origin=new)
+        return changes
+
+    def _new_cells(self, keys: Iterable[str]) -> dict[str, Cells]:
+        """Those that the journal lacks. Without its groups, a later run would test on related images."""
+        cells = ((key, self.now.cells.get(self._row_of.get(key, -1))) for key in keys)
+        return {key: each for key, each in cells if each is not None and each != self._cells.get(key)}
 
     def _apply(self, number: int, action: Action) -> None:
         if action.text:

@@ -102,11 +102,7 @@ def take_own_table(table: Path, book: Book, columns: ColumnNames) -> list[str]:
     }
     keys = {at: key for at, key in keys.items() if not key.startswith(NO_STAMP)}
     answers, classes = _answers(found, keys, book)
-    changed = {
-        key: answers.get(key)
-        for at, key in keys.items()
-        if _differs(answers.get(key), book.now.answers.get(rows.get(at, -1)))
-    }
+    changed = {key: answers.get(key) for key in keys.values() if _differs(answers.get(key), book.answer(key))}
     cells = {key: each for at, key in keys.items() if (each := _cells(found, at)) != Cells()}
     is_edit = bool(changed and book.now.answers)
     book.commit(

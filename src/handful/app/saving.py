@@ -104,7 +104,8 @@ class Saver:
     def _table(self) -> tuple[list[Path], list[str]]:
         check_output(self._files.table, inputs=())
         unread = len(self._book.pool) - self._reader.read
-        guesses = None if self._problem else self._current_guesses()
+        # Until the first image is read, a backbone may be downloading.
+        guesses = self._current_guesses() if self._reader.read and not self._problem else None
         write_all_images(self._files.table, self._book, guesses)
         if guesses is None:
             return [self._files.table], ["It holds no guesses, since no model is at work."]

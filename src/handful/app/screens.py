@@ -188,8 +188,9 @@ class _Dealer:
         room = count - len(self.drawn)
         picked = most_telling(gram, doubt[seen], candidates, round(room * (1 - REMOTE_SHARE)), covered)
         picked += most_remote(gram, candidates, room - len(picked), [*covered, *picked])
-        picked += np.flatnonzero(np.isin(seen, self.drawn)).tolist()
-        return [seen[picked[at]] for at in side_by_side(gram[np.ix_(picked, picked)])]
+        # Apart, since the guess on a look-alike would give away the one that is held back.
+        parts = picked, np.flatnonzero(np.isin(seen, self.drawn)).tolist()
+        return [seen[part[at]] for part in parts for at in side_by_side(gram[np.ix_(part, part)])]
 
     def _like(self) -> list[int]:
         anchors, now = self.request.anchors[-COMPARED_LABELS:], self.queues.now
