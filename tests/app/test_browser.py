@@ -94,7 +94,7 @@ def test_from_no_labels_to_counts_by_keyboard_alone(pool, run_label, open_tab, t
 @pytest.mark.usefixtures("without_a_model")
 def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     name = "<img src=x onerror=alert(1)> & =1+1"
-    process, address = run_label(pool)
+    process, address = run_label(*sorted(pool.iterdir())[:24])  # each card takes time to draw
     tab, other = open_tab(address), open_tab(address)
     cards = tab.locator(".card")
     cards.nth(1).hover()
@@ -121,6 +121,7 @@ def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     other.get_by_role("button", name="Edit copepod").click()
     other.keyboard.type("krill\n")
     expect(tab.locator(".card .given", has_text="krill")).to_have_count(4)
+    other.close()
     tab.click("#undo")  # its own last action, and not the other tab's
     expect_classes(tab, {name: 4, "krill": 4})
     tab.get_by_role("button", name="Edit krill").click()

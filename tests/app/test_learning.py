@@ -17,6 +17,12 @@ from handful.model.storage import load_model
 from tests.app.tables import rows_of
 
 
+@pytest.fixture(autouse=True)
+def few_augmentations(monkeypatch):
+    """They are most of a refit's work, and colours need none."""
+    monkeypatch.setattr(live_fit, "AUGMENTED_ROWS", 48)
+
+
 @pytest.fixture
 def taught(pool, open_app):
     page = open_app(pool)
