@@ -12,6 +12,7 @@ from PIL import Image
 from starlette.testclient import TestClient
 
 from handful.app.files import Files
+from handful.app.reader import Reader
 from handful.app.server import application
 from handful.app.workspace import open_workspace
 from handful.datasets.columns import ColumnNames
@@ -20,6 +21,7 @@ from handful.model.recipe import Recipe
 
 COLOURS = {"red": (190, 60, 50), "green": (60, 170, 70), "blue": (50, 80, 200), "gold": (230, 200, 40)}
 TOKEN = "the-token"
+PATIENCE_SECONDS = 120  # only a hang takes that long
 
 
 def _write_pool(folder, counts, seed=0, start=0):
@@ -37,20 +39,27 @@ def _truth(name):
     return Path(name).name.partition("-")[0]
 
 
+def _wait_for(*jobs):
+    """In order: one may wake those after it."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while any(job.busy for job in jobs):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 class Page:
     """Makes the requests that the page makes, to a server in this process."""
 
-    def __init__(self, sources, labels, recipe):
-        self._stack = ExitStack()
+    def __init__(self, stack, sources, labels, recipe):
         files = Files.beside(Path(labels), None)
-        self.workspace = self._stack.enter_context(
+        self.workspace = stack.enter_context(
             open_workspace([str(each) for each in sources], files, ColumnNames(), recipe, Machine("cpu"))
         )
         self.workspace.pictures.note_shown()  # no first screen is coming, so nothing need wait for one
         self.client = TestClient(
             application(self.workspace, TOKEN), base_url=f"http://127.0.0.1:8000/{TOKEN}/"
         )
-        self.close = self._stack.close
+        self.close = stack.close
 
     def ask(self, request, /, expect=200, **body):
         response = self.client.post(f"api/{request}", json=body)
@@ -58,10 +67,10 @@ class Page:
         return response.json()
 
     def settled(self):
-        deadline = time.monotonic() + 60
-        while (state := self.ask("state"))["busy"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+        workspace = self.workspace
+        _wait_for(workspace.reader.job, workspace.learner.job, workspace.scout)
+        state = self.ask("state")
+        assert not state["busy"]
         return state
 
     def screen(self, view, **details):
@@ -87,8 +96,7 @@ class Page:
 
     def save(self, *products):
         self.ask("save", products=products)
-        while any(each["state"] == "waiting" for each in self.ask("state")["saved"].values()):
-            time.sleep(0.02)
+        _wait_for(self.workspace.saver.job)
         return self.ask("state")["saved"]
 
 
@@ -110,24 +118,32 @@ def pool(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def open_app():
+def without_a_model(monkeypatch):
+    """No image's features are read, so nothing is fitted: for tests of what does not need that."""
+    monkeypatch.setattr(Reader, "_read_all", lambda _: None)
+
+
+@pytest.fixture
+def open_app(monkeypatch):
+    """Asks for `monkeypatch`, so that every page is closed before the working folder changes back."""
     with ExitStack() as stack:
 
         def open_page(*sources, labels="labels.csv", **settings):
-            page = Page(sources, labels, Recipe(**{"pretrained": False} | settings))
-            stack.callback(page.close)
-            return page
+            recipe = Recipe(**{"pretrained": False} | settings)
+            return Page(stack.enter_context(ExitStack()), sources, labels, recipe)
 
         yield open_page
 
 
 @pytest.fixture
-def run_label():
+def run_label(request):
     """Starts the real command, and returns its process and its address."""
-    processes = []
+    processes, prelude = [], ""
+    if "without_a_model" in request.fixturenames:
+        prelude = "from handful.app.reader import Reader; Reader._read_all = lambda _: None; "
 
     def start(*words):
-        program = [sys.executable, "-c", "from handful.cli.main import main; main()"]
+        program = [sys.executable, "-c", f"from handful.cli.main import main; {prelude}main()"]
         command = [*program, "label", *map(str, words), "--no-pretrained", "--no-browser"]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return processes[-1], processes[-1].stdout.readline().strip()

@@ -102,26 +102,25 @@ def take_own_table(table: Path, book: Book, columns: ColumnNames) -> list[str]:
     }
     keys = {at: key for at, key in keys.items() if not key.startswith(NO_STAMP)}
     answers, classes = _answers(found, keys, book)
-    changed = {
-        key: answers.get(key)
-        for at, key in keys.items()
-        if _differs(answers.get(key), book.now.answers.get(rows.get(at, -1)))
-    }
+    changed = {key: answers.get(key) for key in keys.values() if _differs(answers.get(key), book.answer(key))}
     cells = {key: each for at, key in keys.items() if (each := _cells(found, at)) != Cells()}
     is_edit = bool(changed and book.now.answers)
     book.commit(
         Action(cells=cells, settled={digest: True})
         if not changed
-        else Action(f"Took {len(changed):,} labels from {table}", changed, classes, cells, {digest: True})
+        else Action(
+            f"Took {len(changed):,} labels from {table.name}", changed, classes, cells, {digest: True}
+        )
     )
-    missing = len(found.items) - len(keys)
-    return [
-        *found.notes,
-        # It may be a stale copy that a spreadsheet had open.
-        *[f"Labels that were changed to match your edits to {table}: {len(changed):,}. Undo takes that back."]
-        * is_edit,
-        *[f"Images that {table} lists, but that cannot be found: {missing:,}."] * bool(missing),
-    ]
+    notes = [*found.notes]
+    if is_edit:  # it may be a stale copy that a spreadsheet had open
+        notes.append(
+            f"Labels that were changed to match your edits to {table.name}: {len(changed):,}. "
+            "Undo takes that back."
+        )
+    if missing := len(found.items) - len(keys):
+        notes.append(f"Images that {table.name} lists, but that cannot be found: {missing:,}.")
+    return notes
 
 
 def other_images(table: Path) -> InputError:
