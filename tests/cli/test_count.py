@@ -316,3 +316,12 @@ def test_suggest_looks_through_the_recipes_view(add_digits, command, digit_model
     ]
     assert command("suggest", "archive", "--model", digit_model, "--no-pretrained")[0] == 0
     assert command("suggest", "archive", "--model", digit_model, "--features", "hog")[0] == 2
+
+
+def test_a_skip_that_the_page_marked_counts_though_it_is_the_last_row(count):
+    rows = [(*row, "") for row in drawn(60)] + [
+        (path, "", "random", "skipped") for path, *_ in drawn(80)[60:]
+    ]
+    with Path("audit.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("path", "label", "label_origin", "label_mark"), *rows])
+    assert "skipped" in count("--audit", "audit.csv")[2]

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from handful.datasets import Collection, Origin
+from handful.datasets.label_table import MARK_COLUMN
 from handful.datasets.names import as_text
 from handful.datasets.sources import add_up
 from handful.datasets.spellings import merge_spellings
@@ -62,11 +63,13 @@ def _of_tables(tables: list[tuple[str, Collection]]) -> Audit:
 
 
 def _drawn(table: Collection) -> set[Hashable]:
-    """The labelled random rows, and the blank ones before the last of them. The rest were not yet reached."""
+    """The random rows up to the last that has a label or a mark. The rest were not yet reached."""
     rows = [
-        (item, label)
-        for item, label, origin in zip(table.items, table.labels, table.origins, strict=True)
+        (item, label or cells.get(MARK_COLUMN))
+        for item, label, origin, cells in zip(
+            table.items, table.labels, table.origins, table.columns, strict=True
+        )
         if origin is Origin.RANDOM or (origin is None and label)
     ]
-    reached = max((place + 1 for place, (_, label) in enumerate(rows) if label), default=0)
+    reached = max((place + 1 for place, (_, answer) in enumerate(rows) if answer), default=0)
     return {item.identity for item, _ in rows[:reached]}

@@ -8,6 +8,7 @@ from handful.errors import InputError
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output
 from handful.runtime.files import clear_scratch, hidden_beside
+from handful.runtime.ownership import receipt_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,6 @@ class Files:
     def clear_scratch(self) -> None:
         """What killed writes left. Call it while the journal is locked, or another run may be writing."""
         tables = self.labels, self.table, self.counts, self.folder_counts
-        for path in (self.model, *tables, *(hidden_beside(table, "sha256") for table in tables)):
+        for path in (self.model, *tables, *map(receipt_of, tables)):
             with suppress(OSError):
                 clear_scratch(path)

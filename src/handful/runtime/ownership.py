@@ -58,7 +58,7 @@ def _put_in_place(new: Path, path: Path, proof: Proof) -> None:
 @contextmanager
 def publishing_with_receipt(path: Path) -> Iterator[Path]:
     """`publishing` for a file that cannot carry its own checksum."""
-    receipt = _receipt(path)
+    receipt = receipt_of(path)
     with errors_naming(path, receipt), scratch_beside(receipt) as new_receipt:
         with publishing(path, matches_receipt) as scratch:
             yield scratch
@@ -75,7 +75,7 @@ def is_untouched(path: Path, proof: Proof) -> bool:
 
 
 def matches_receipt(path: Path) -> bool:
-    receipt = _receipt(path)
+    receipt = receipt_of(path)
     return receipt.is_file() and receipt.read_bytes() == file_digest(path).encode()
 
 
@@ -83,10 +83,10 @@ def withdraw(path: Path) -> None:
     """Remove a file along with its receipt, if it is as handful wrote it."""
     if is_untouched(path, matches_receipt):
         path.unlink()
-    _receipt(path).unlink(missing_ok=True)
+    receipt_of(path).unlink(missing_ok=True)
 
 
-def _receipt(path: Path) -> Path:
+def receipt_of(path: Path) -> Path:
     return hidden_beside(path, "sha256")
 
 

@@ -82,9 +82,8 @@ def subject_scores(patches: Patches) -> np.ndarray:
     apart = np.quantile(
         np.linalg.norm(colours[:, None] - others, axis=2), COMMON_SHARE, axis=1, method="lower"
     )
-    return _standardised(rarity(patches.middle, COMMON_SHARE), 1e-3) + _standardised(
-        apart, LEAST_COLOUR_SPREAD
-    )
+    texture = _standardised(rarity(patches.middle, COMMON_SHARE), 1e-3)
+    return np.asarray(texture + _standardised(apart, LEAST_COLOUR_SPREAD))
 
 
 def _standardised(values: np.ndarray, least_spread: float) -> np.ndarray:
