@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from PIL import Image
+from skimage import data
 
 
 def landscape(seed, side=96):
@@ -23,3 +24,11 @@ def plate(seed, flaw=None, shape=(300, 380)):
     elif flaw == "pit":
         cv2.circle(image, (column, row), 4, 230, -1, cv2.LINE_AA)
     return image, (row, column)
+
+
+def write_photos(folder):
+    """Three of scikit-image's sample photos, each under the name of what it shows."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, photo in (("cat", data.chelsea), ("coffee", data.coffee), ("rocket", data.rocket)):
+        Image.fromarray(photo()).resize((256, 192)).save(folder / f"{name}-0.png")
+    return sorted(folder.iterdir())

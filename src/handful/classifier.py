@@ -20,7 +20,7 @@ from handful.analysis.training_files import remember_files
 from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
 from handful.datasets import iter_items, passed_over_note, unlabelled_items
 from handful.datasets.columns import ColumnNames
-from handful.datasets.fit_inputs import collect_for_fit
+from handful.datasets.fit_inputs import caller_values, collect_for_fit
 from handful.datasets.in_memory import split_by_bands
 from handful.errors import InputError, UnreadableImageError
 from handful.features.backbone.weights import check_copy
@@ -32,12 +32,14 @@ from handful.images import Item
 from handful.model import Model
 from handful.model.fitted import LabelValue
 from handful.model.prediction import Assessment, assess_items
+from handful.model.recipe import Recipe
 from handful.model.shift_watch import ShiftWatch
 from handful.model.storage import load_model
 from handful.outputs.guard import check_output
 from handful.outputs.models import check_model_output, save_model
 from handful.report.document import write_fit_report
 from handful.runtime.threads import thread_limit
+from handful.training.class_words import fit_names, has_only_names
 from handful.training.pipeline import train
 from handful.training.recipes import check_takes_pool, make_recipe
 from handful.trust.error import beats_guessing, verdict
@@ -80,6 +82,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The class without defects. If it is the only one, the model is a detector of anything else.
     catch : dict, default=None
         The share of a class that must be caught, as in {"crack": 0.95}. "anomalous" is all but `normal`.
+    classes : list of labels or dict, default=None
+        Words for some classes, as in {"T72": "a tank"}; it implies "best". With these, `fit` needs no image.
     label_column : str, default=None
         The column of a table or data frame that holds the labels. None finds it by its name.
     group_column : str, default=None
@@ -138,6 +142,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         bands: str | None = None,
         normal: LabelValue | None = None,
         catch: Mapping[Any, float] | None = None,
+        classes: Sequence[LabelValue] | Mapping[Any, str | None] | None = None,
         label_column: str | None = None,
         group_column: str | None = None,
         random_state: RandomState = 0,
@@ -158,6 +163,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.bands = bands
         self.normal = normal
         self.catch = catch
+        self.classes = classes
         self.label_column = label_column
         self.group_column = group_column
         self.random_state = random_state
@@ -167,7 +173,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        X: Any,
+        X: Any = None,
         y: Iterable[Any] | None = None,
         groups: Iterable[Any] | None = None,
         unlabelled: Any = None,
@@ -184,6 +190,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = ColumnNames(self.label_column, self.group_column)
         collection, values = collect_for_fit(X, y, groups, columns, recipe.normal)
         pool = [] if unlabelled is None else unlabelled_items(unlabelled, collection.held_out)
+        if has_only_names(collection, recipe):
+            return self._fit_names(recipe, [*collection.items, *pool])
         with thread_limit(self.threads):
             training = train(collection, recipe, pool, self._machine(), values)
             self.findings_ = findings_of(training, self._machine())
@@ -260,7 +268,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if not hasattr(self, "_training"):
             raise InputError(
-                "A model that was loaded or copied has no training images to report on. "
+                "A model that was loaded, copied or fitted from names has no training images to report on. "
                 "Call save_report after fit, or use handful evaluate."
             )
         page = Path(path)
@@ -276,6 +284,15 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         images = replace(tags.input_tags, two_d_array=False, three_d_array=True, string=True)
         return replace(tags, input_tags=images)
+
+    def _fit_names(self, recipe: Recipe, images: list[Item]) -> Self:
+        given = [] if self.classes is None else list(self.classes)
+        values = caller_values([name for name, _ in recipe.classes], given)
+        with thread_limit(self.threads):
+            self._adopt(fit_names(recipe, images, self._machine(), values))
+        self.notes_, self.findings_ = [], []
+        vars(self).pop("_training", None)
+        return self
 
     def _machine(self) -> Machine:
         return Machine.of(self.device, self.backbone, self.cache)
@@ -309,13 +326,14 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
     classifier = ImageClassifier(
         effort=None if recipe.features else recipe.effort,
         pretrained=recipe.pretrained,
-        backbone=backbone or model.extractor.chosen_backbone,
+        backbone=backbone or (model.extractor.chosen_backbone if any(model.counts) else None),
         features=recipe.features,
         crop=recipe.crop,
         size=recipe.size,
         bands=recipe.bands,
         normal=recipe.normal,
         catch=dict(recipe.catch) or None,
+        classes=dict(recipe.classes) or None,
         random_state=recipe.seed,
         device=device,
     )

@@ -66,3 +66,26 @@ def test_a_large_set_is_fitted_over_a_bounded_number_of_landmarks(monkeypatch):
     head = fit({"a": rows}, classes).head
     assert len(head.terms["a"].centres) == 90
     assert np.mean(class_errors(head.scores({"a": new}), truth)) < exact + 0.02
+
+
+def fit_with_names(directions, seed, pooled=False):
+    """Five noisy examples of each class, in so many dimensions that they say little."""
+    (rows, classes), (new, truth) = (blobs([n] * 3, 3, [seed, n], values=200) for n in (5, 100))
+    pool = {"a": blobs([20] * 3, 3, [seed, 1], values=200)[0]} if pooled else {}
+    labels = Labels.with_folds(classes, np.arange(15), seed=0)
+    fusion = fit_fusion(
+        [Family({"a": rows[:, None]}, pool, names=None if directions is None else ("names", directions))],
+        labels,
+    )
+    errors = class_errors(fusion.head.scores({"a": new, "names": new}), truth)
+    return np.mean(errors), np.mean(class_errors(fusion.held_out, classes)), fusion.shares.get("names", 0)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_names_help_where_they_fit_and_are_dropped_where_they_mislead(pooled):
+    fitting, misleading, without = (
+        np.mean([fit_with_names(directions, seed, pooled) for seed in range(8)], axis=0)
+        for directions in (np.eye(3, 200), np.roll(np.eye(3, 200), 1, 0), None)
+    )
+    assert fitting[0] < without[0] - 0.15 and misleading[0] < without[0] + 0.02
+    assert fitting[1] == pytest.approx(fitting[0], abs=0.08) and misleading[2] < 0.05

@@ -1,4 +1,4 @@
-"""These tests download SigLIP-B and ResNet-18 once."""
+"""These tests download SigLIP 2 and ResNet-18 once."""
 
 import json
 
@@ -8,6 +8,7 @@ import pytest
 from handful import load
 from handful.datasets import collect
 from handful.features.backbone.runner import runner_for
+from handful.features.backbone.text import embed_texts
 from handful.features.backbone.weights import RESNET, SIGLIP, find_backbone
 from handful.features.machine import Machine
 from handful.images.preparation import learn_preparation
@@ -15,9 +16,8 @@ from handful.training.fusion_recipe import RESNET_SIZE, choose_extractor
 from handful.training.recipes import make_recipe
 
 
-@pytest.mark.parametrize("backbone", [None, "resnet18.a1_in1k"])
-def test_the_best_effort_fits_reports_and_predicts(command, digit_folders, tmp_path, backbone):
-    options = ["--effort", "best", "--json", *(["--backbone", backbone] if backbone else [])]
+def test_the_best_effort_fits_reports_and_predicts(command, digit_folders, tmp_path):
+    options = ["--effort", "best", "--json", "--unlabelled", digit_folders / "test"]
     code, output, _ = command("fit", digit_folders / "train", "-o", tmp_path / "m", *options)
     assert code == 0 and sum(json.loads(output)["views"].values()) == pytest.approx(1)
     paths = sorted(digit_folders.glob("test/*/*"))
@@ -40,5 +40,14 @@ def test_siglip_gives_the_embedding_that_its_publishers_code_gives():
     picture = np.dstack([rows, columns, rows * columns % 256]).astype(np.uint8)
     token = runner_for(find_backbone(SIGLIP, 224), "cpu", None)(picture[None])["token"][0]
     np.testing.assert_allclose(
-        token[:8], [0.2697, -0.2106, 0.1119, -0.0099, -0.0179, 0.147, 0.0894, 0.3094], atol=2e-3
+        token[:8], [-0.1014, 0.0036, 0.3765, -0.1209, 0.1865, 0.038, -0.1211, -0.2714], atol=2e-3
     )
+
+
+def test_siglip_reads_a_text_as_its_publishers_code_does():
+    """The expected values are from the transformers library's tokenizer and SiglipTextModel."""
+    short, long = embed_texts(
+        ["Ein Foto von einer Katze.", "cat " * 99], find_backbone(SIGLIP, 224), Machine()
+    )
+    np.testing.assert_allclose(short[:6], [-0.00301, 0.00611, -0.01357, 0.0057, 0.34348, -0.04181], atol=1e-4)
+    assert np.linalg.norm(long) == pytest.approx(1)

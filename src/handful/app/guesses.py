@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 class Guesses:
     def __init__(self, fit: "LiveFit") -> None:
         size = len(fit.now.labels)
-        self.fit, self.model = fit, fit.training.model
+        self.fit, self.model = fit, fit.model
         self.outlook: Outlook | None = None
         self.doubtful = np.zeros(0, int)  # rows, the most doubtful first
         self.scored = np.zeros(size, bool)
         self.probabilities = np.zeros((size, len(fit.classes)), np.float32)
         self.best = np.full(size, NO_LABEL)  # the book's number of the likeliest class
         self.confidence, self.doubt, self.novelty = np.zeros((3, size))
-        # An image that was learned from must not vouch for its own label.
-        self._record(fit.rows, fit.training.held_out, np.zeros(len(fit.rows)))
+        if fit.training:  # an image that was learned from must not vouch for its own label
+            self._record(fit.rows, fit.training.held_out, np.zeros(len(fit.rows)))
 
     @property
     def unfamiliar(self) -> np.ndarray:
@@ -48,7 +48,8 @@ class Guesses:
             self._record(extracted.rows, scores.probabilities, scores.novelty)
 
     def find_doubtful(self) -> None:
-        fit = self.fit
+        if not (fit := self.fit).training:  # names alone are no ground to doubt a person
+            return
         usable = self.scored & np.isin(fit.now.labels, fit.classes)
         usable[fit.rows[~fit.training.labels.testable]] = False
         rows = np.flatnonzero(usable)

@@ -10,7 +10,6 @@ from handful.app.reader import Reader
 from handful.app.store import Store
 from handful.features.machine import Machine
 from handful.model.recipe import Recipe
-from handful.runtime.devices import resolve_device
 from handful.runtime.threads import batched, map_in_threads
 
 STRETCH = 1000  # images to score before the guesses are shown, and before each look for new labels
@@ -54,8 +53,7 @@ class Learner:
         self.fitting = True
         try:
             hardness = np.where(self._best == now.labels, 1 - self._confidence, 1)
-            device = resolve_device(self._machine.device)
-            fit = fit_live(now, hardness, self._book.pool, store, self._recipe, device)
+            fit = fit_live(now, hardness, self._book.pool, store, self._recipe, self._machine)
             guesses = Guesses(fit) if fit else None
             if guesses:
                 self._score(guesses, self._unscored(guesses, self._reader.read), store)

@@ -1,5 +1,6 @@
 """The page's own model: `fit` on stored features, with few enough images to take a second or two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +15,15 @@ from handful.app.store import Store
 from handful.datasets import Origin
 from handful.features.extraction import Extracted
 from handful.features.extractor import Extractor, Features
+from handful.features.machine import Machine
 from handful.features.registry import DerivedView, look_up
 from handful.heads.labels import Labels
+from handful.model import Model
 from handful.model.recipe import Recipe
+from handful.runtime.devices import resolve_device
 from handful.training import pool
+from handful.training.advice import BEST_ADVICE, best_would_help
+from handful.training.class_words import class_directions, model_of_names, only_for_classes, words_for
 from handful.training.data import TrainingData
 from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, duplicates_among, numbered
@@ -34,33 +40,46 @@ AUGMENTED_ROWS = 300  # a shape view has as many augmentations as fit in these
 @dataclass(frozen=True)
 class LiveFit:
     now: Snapshot  # what it learned from
-    training: Training
+    model: Model
     classes: np.ndarray  # the book's number for each of the model's classes
+    training: Training | None = None  # None if it goes by the class names alone
 
     @property
     def rows(self) -> np.ndarray:
-        return self.training.examples.extracted.rows
+        return self.training.examples.extracted.rows if self.training else np.zeros(0, int)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return self.rows[self.training.tested] if self.training else self.rows
+
+    @property
+    def is_mostly_guesses(self) -> bool:
+        return bool(self.training and np.mean(self.training.examples.origins == Origin.GUESS) > 0.5)
 
     @cached_property
     def error(self) -> ErrorEstimate:
         """None, where `fit` would fall back on chosen images for want of random ones."""
-        if np.any(self.training.examples.origins[self.training.tested] != Origin.RANDOM):
+        if not self.training or np.any(self.training.examples.origins[self.training.tested] != Origin.RANDOM):
             return ErrorEstimate()
         # People skip the hard images, so the model may be wrong on all such.
         drawn = sum(each.origin is Origin.RANDOM and each.label != JUNK for each in self.now.answers.values())
-        return allowing_for(self.training.model.error, self.now.skipped_in_sample / max(drawn, 1))
+        return allowing_for(self.model.error, self.now.skipped_in_sample / max(drawn, 1))
+
+    @property
+    def advice(self) -> str | None:
+        return BEST_ADVICE if self.error.estimate is not None and best_would_help(self.model) else None
 
     @cached_property
     def brought(self) -> int:
         """How many of the test images had their labels from a folder or a table."""
-        return sum(self.now.answers[row].origin is None for row in self.rows[self.training.tested].tolist())
+        return sum(self.now.answers[row].origin is None for row in self.tested.tolist())
 
     def outlook(self) -> Outlook | None:
         """Whether more labels would help, going by those that were no guess."""
-        examples, model = self.training.examples, self.training.model
-        rows = np.flatnonzero(examples.origins != Origin.GUESS)
-        if self.error.estimate is None:
+        if self.error.estimate is None or not self.training:
             return None
+        examples, model = self.training.examples, self.model
+        rows = np.flatnonzero(examples.origins != Origin.GUESS)
         classes = np.unique(examples.classes[rows], return_inverse=True)[1]
         labels = Labels.with_folds(classes, self.training.labels.groups[rows], model.recipe.seed)
         gram = Similarity.of(model, examples.extracted.features, rows).gram
@@ -69,9 +88,32 @@ class LiveFit:
 
 
 def fit_live(
-    now: Snapshot, hardness: np.ndarray, images: Pool, store: Store, recipe: Recipe, device: str
+    now: Snapshot, hardness: np.ndarray, images: Pool, store: Store, recipe: Recipe, machine: Machine
 ) -> LiveFit | None:
-    """None unless two classes have readable images. Of very many labels, it prefers the high `hardness`."""
+    """None unless two classes have readable images or, for a backbone that reads words, names."""
+    learned = _from_labels(now, hardness, images, store, recipe, machine)
+    if len(now.classes) < 2 or (
+        learned and (len(learned.classes) == len(now.classes) or learned.error.estimate is not None)
+    ):
+        return learned
+    # Names can guess the classes that have no label yet.
+    numbers = sorted(now.classes)
+    names = [now.classes[number] for number in numbers]
+    if (directions := _directions(names, store, recipe, machine)) is None:
+        return learned
+    model = model_of_names(names, directions, recipe, store.preparation, store.extractor)
+    return LiveFit(now, model, np.array(numbers))
+
+
+def _directions(names: Sequence[str], store: Store, recipe: Recipe, machine: Machine) -> np.ndarray | None:
+    words = words_for(names, only_for_classes(recipe, names))
+    return class_directions(words, store.preparation, store.extractor, machine)
+
+
+def _from_labels(
+    now: Snapshot, hardness: np.ndarray, images: Pool, store: Store, recipe: Recipe, machine: Machine
+) -> LiveFit | None:
+    """Of very many labels, it prefers the high `hardness`."""
     extracted = store.get(_to_learn_from(now, hardness))
     numbers, classes = np.unique(now.labels[extracted.rows], return_inverse=True)
     if len(numbers) < 2:
@@ -88,8 +130,10 @@ def fit_live(
         pool=pool.Pool(),
         evidence=gather_evidence(examples),
         notes=[],
+        directions=_directions(names, store, recipe, machine),
     )
-    return LiveFit(now, fit(data, device), numbers)
+    training = fit(data, resolve_device(machine.device))
+    return LiveFit(now, training.model, numbers, training)
 
 
 def _to_learn_from(now: Snapshot, hardness: np.ndarray) -> np.ndarray:

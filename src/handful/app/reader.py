@@ -4,6 +4,7 @@ import importlib
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +14,14 @@ from handful.app.jobs import Job
 from handful.app.pictures import Pictures
 from handful.app.store import Store
 from handful.datasets import Collection
+from handful.features.extraction import Extracted
 from handful.features.machine import Machine
 from handful.images.sampling import SAMPLE_IMAGES
 from handful.model.recipe import Recipe
 from handful.runtime.threads import thread_count
+
+if TYPE_CHECKING:
+    from handful.app.word_search import WordSearch
 
 PROJECTION_IMAGES = 128
 URGENT_IMAGES = 300  # after these, reading gives way to pictures and refits
@@ -30,6 +35,7 @@ class Reader:
         self, book: Book, pictures: Pictures, recipe: Recipe, machine: Machine, folder: Path
     ) -> None:
         self.store: Store | None = None
+        self.search: WordSearch | None = None
         self.read = 0  # the rows before this one are in the store, or unreadable
         self.is_refitting: Callable[[], bool] = lambda: False
         self.listeners: list[Callable[[], None]] = []
@@ -51,7 +57,10 @@ class Reader:
     def _read_all(self) -> None:
         importlib.import_module("scipy.cluster.hierarchy")  # for the first screen, while the browser starts
         self.job.pause_while(lambda: self._pictures.in_demand)
+        from handful.app.word_search import WordSearch
+
         store = self.store = self.store or self._open_store()
+        search = self.search = self.search or WordSearch(store, len(self._book.pool), self._machine)
         step = least = thread_count() * self._machine.batch_size
         total = len(self._book.pool)
         while self.read < total:
@@ -59,18 +68,17 @@ class Reader:
             if self.read >= URGENT_IMAGES:
                 self.job.pause_while(lambda: self._pictures.in_demand or self.is_refitting(), YIELD_SECONDS)
             end, began = min(total, self.read + step), time.monotonic()
-            if end < PROJECTION_IMAGES:
-                store.get(range(self.read, end))
-            else:
-                self._project(store, end)
+            projects = end >= PROJECTION_IMAGES
+            search.add(found := store.get(range(self._projected if projects else self.read, end)))
+            if projects:
+                self._project(found, store, end)
             self.read = end
             is_quick = time.monotonic() - began < STEP_SECONDS  # as when the features are stored already
             step = max(least, min(2 * step, LONGEST_STEP) if is_quick else step // 2)
             for listener in self.listeners:
                 listener()
 
-    def _project(self, store: Store, end: int) -> None:
-        found = store.get(range(self._projected, end))
+    def _project(self, found: Extracted, store: Store, end: int) -> None:
         if len(found.rows):
             self._projection = self._projection or Projection.learn(found.features, store.extractor)
             self._compact[found.rows] = self._projection(found.features)

@@ -138,6 +138,7 @@ class Saver:
         from handful.analysis.training_files import remember_files
         from handful.report.document import FIT_PAGE, write_fit_report
         from handful.report.page import page_beside
+        from handful.training.class_words import only_for_classes
         from handful.training.pipeline import train
 
         if not (self._book.now.labels >= 0).any():
@@ -148,7 +149,9 @@ class Saver:
         path, report = self._files.model, page_beside(FIT_PAGE, self._files.model)
         check_model_output(path)
         check_output(report, inputs=collection.files)
-        training = train(collection, self._recipe, machine=self._machine)
+        training = train(
+            collection, only_for_classes(self._recipe, sorted(collection.classes)), machine=self._machine
+        )
         save_model(training.model, path)
         remember_files(training, self._machine)
         write_fit_report(report, path.name, training, findings_of(training, self._machine), self._machine)

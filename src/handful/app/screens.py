@@ -21,10 +21,21 @@ from handful.errors import InputError
 from handful.runtime.threads import single_threaded_libraries
 
 View = Literal[
-    "alike", "worth", "random", "review", "unsure", "unfamiliar", "doubtful", "labelled", "unreadable", "like"
+    "alike",
+    "worth",
+    "random",
+    "review",
+    "unsure",
+    "unfamiliar",
+    "doubtful",
+    "labelled",
+    "unreadable",
+    "like",
+    "words",
 ]
 WITH_GUESSES = ("worth", "review", "unsure", "unfamiliar", "doubtful")
 MOST_CARDS = 400
+LONGEST_WORDS = 200
 WORTH_SCREEN = 24
 CANDIDATES = 600  # compared in full, for what is worth labelling and for more like this
 COMPARED_LABELS = 150
@@ -36,6 +47,7 @@ class Request(msgspec.Struct, frozen=True):
     count: Annotated[int, msgspec.Meta(ge=1, le=MOST_CARDS)] = 40
     label: int | None = None  # the class to review or to list
     anchors: list[Row] = []  # for more like these
+    words: Annotated[str, msgspec.Meta(max_length=LONGEST_WORDS)] = ""  # to search for
     passed: list[Row] = []  # shown before, and left as they were
 
 
@@ -115,6 +127,9 @@ class _Dealer:
                 return self._first(np.flatnonzero(~queues.readable))
             case "like":
                 return self._like()
+            case "words":
+                search, read = self.workspace.reader.search, queues.open[queues.open < self.read]
+                return self._first(search.ranked(tidy(self.request.words), read)) if search else []
 
     def card(self, row: int) -> Card:
         card, guesses = card_of(self.workspace, row), self.queues.guesses

@@ -12,7 +12,6 @@ from handful.app.journal import JUNK, SKIPPED
 from handful.app.queues import Queues
 from handful.app.sample import HELD_BACK, sample_size
 from handful.app.workspace import Workspace
-from handful.datasets import Origin
 from handful.datasets.names import tidy
 from handful.trust.error import beats_guessing
 
@@ -33,6 +32,7 @@ def status_of(workspace: Workspace) -> dict[str, Any]:
         "total": len(book.pool),
         "read": reader.read,
         "reading": None if reader.read else reader.job.activity,
+        "readsWords": bool(reader.search and reader.search.available),
         "open": len(queues.open),
         "junk": counts[JUNK],
         "skipped": counts[SKIPPED],
@@ -81,11 +81,13 @@ def _model(guesses: Guesses) -> dict[str, Any]:
         "revision": fit.now.revision,
         "scored": int(guesses.scored.sum()),
         "error": None if fit.error.estimate is None else fit.error,
-        "tested": int(fit.training.tested.sum()),
+        "tested": len(fit.tested),
         "brought": fit.brought,
         "skipped": fit.now.skipped_in_sample,
         "beatsGuessing": beats_guessing(fit.error, len(fit.classes)),
-        "mostlyGuesses": bool(np.mean(fit.training.examples.origins == Origin.GUESS) > 0.5),
+        "mostlyGuesses": fit.is_mostly_guesses,
+        "byNames": fit.training is None,
+        "advice": fit.advice,
         "outlook": guesses.outlook,
     }
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from handful.app import imports
+from handful.app.actions import ClassChange, add_class
 from handful.app.book import Book
 from handful.app.files import Files
 from handful.app.jobs import Job
@@ -35,6 +36,9 @@ class Workspace:
         self.offers: list[imports.Offer] = []
         self.pictures = Pictures(book, recipe)
         self.notes = [*book.pool.notes, *self._take_labels()]
+        for name, _ in recipe.classes:
+            if book.class_named(name) is None:
+                add_class(book, ClassChange(name=name))
         self.reader = Reader(book, self.pictures, _for_guesses(recipe), machine, store)
         self.learner = Learner(book, self.reader, _for_guesses(recipe), machine)
         self.saver = Saver(book, self.reader, self.learner, files, recipe, machine)
@@ -132,6 +136,7 @@ def _for_guesses(recipe: Recipe) -> Recipe:
         size=recipe.size,
         bands=recipe.bands,
         seed=recipe.seed,
+        classes=recipe.classes,
     )
 
 

@@ -7,12 +7,10 @@ import typer
 
 from handful.runtime.threads import thread_limit
 
-Data = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="DATA...", help="Class folders, label tables (CSV, xlsx, JSON), IDX or NPZ files."
-    ),
-]
+DATA = typer.Argument(
+    metavar="DATA...", help="Class folders, label tables (CSV, xlsx, JSON), IDX or NPZ files."
+)
+Data = Annotated[list[str], DATA]
 LabelColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The table's column of labels. Default: found by its name.")
 ]

@@ -63,6 +63,14 @@ def _recipe_of(
             metavar="CLASS=SHARE", help="Catch this share of a class, or of all `anomalous` images."
         ),
     ] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--class",
+            metavar="NAME[=WORDS]",
+            help="A class, and what it looks like. It implies --effort best.",
+        ),
+    ] = None,
     seed: options.Seed = 0,
 ) -> Recipe:
     return make_recipe(
@@ -80,6 +88,7 @@ def _recipe_of(
         seed=seed,
         normal=normal,
         catch=_shares(catch or []),
+        classes=_words(classes or []),
     )
 
 
@@ -104,6 +113,13 @@ def _shares(goals: list[str]) -> dict[str, float]:
         except ValueError as error:
             raise problem from error
     return shares
+
+
+def _words(classes: list[str]) -> dict[str, str]:
+    words = dict(each.partition("=")[::2] for each in classes)
+    if len(words) < len(classes):
+        raise InputError("--class names a class twice.")
+    return words
 
 
 def _pairs(settings: list[str]) -> dict[str, str]:

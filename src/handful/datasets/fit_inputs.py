@@ -38,6 +38,8 @@ def collect_for_fit(
 
     Single images that come without labels all get `only_label`, if there is one.
     """
+    if images is None and labels is None:
+        return Collection(), None
     images = as_images(images)
     given = None if labels is None else flat(labels)
     if given and any(np.ndim(label) for label in given):
@@ -59,7 +61,7 @@ def collect_for_fit(
         raise InputError("With labels, give a list of images. A folder or table brings its own: fit(path).")
     found = collect_images(images, given, None if groups is None else flat(groups))
     require_columns(found, wanted)
-    return found, _values(found, given)
+    return found, caller_values(found.classes, given)
 
 
 def collect_images(
@@ -110,7 +112,7 @@ def _collect_frame(
     used = found.tables[0]
     if len(used.label) != 1:
         return found, None
-    return found, _values(found, list(columns.values())[used.available.index(used.label[0])])
+    return found, caller_values(found.classes, list(columns.values())[used.available.index(used.label[0])])
 
 
 def _one_each(values: Iterable[Any], count: int, what: str) -> list[Any]:
@@ -120,10 +122,10 @@ def _one_each(values: Iterable[Any], count: int, what: str) -> list[Any]:
     return given
 
 
-def _values(found: Collection, given: list[Any]) -> dict[str, Any] | None:
+def caller_values(classes: Iterable[str], given: list[Any]) -> dict[str, Any] | None:
     """Each class's value, if they are all text or all numbers."""
     by_text = {tidy(as_text(value) or ""): value for value in given}
     by_text |= {value: value for value in given if isinstance(value, str)}  # of several, the tidy spelling
-    values = {name: by_text.get(name, name) for name in found.classes}
+    values = {name: by_text.get(name, name) for name in classes}
     of_one_kind = any(all(isinstance(each, kind) for each in values.values()) for kind in (str, int | float))
     return values if of_one_kind else None

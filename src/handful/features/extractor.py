@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-from handful.features.backbone.weights import DINOV2, Backbone, find_backbone
+from handful.features.backbone.weights import DINOV2, SIGLIP, Backbone, find_backbone
 from handful.features.detail.views import Detail
 from handful.features.machine import Machine
 from handful.features.registry import (
@@ -19,6 +19,7 @@ from handful.features.registry import (
     ImageView,
     JoinedView,
     View,
+    WordedView,
     look_up,
 )
 from handful.images.preparation import Preparation
@@ -56,6 +57,11 @@ class Extractor(msgspec.Struct, frozen=True):
         """The main backbone's name, unless it is the default or there is none."""
         main = self.backbones.get(MAIN)
         return None if main is None or main.name == DINOV2 else main.name
+
+    @property
+    def worded(self) -> str | None:
+        """The role of the backbone that can read words, if any can."""
+        return next((role for role, each in self.backbones.items() if each.name == SIGLIP), None)
 
     @property
     def image_views(self) -> list[ImageView]:
@@ -121,7 +127,9 @@ def backbone_size(preparation: Preparation) -> int:
 
 def view_values(key: str, features: Features) -> np.ndarray:
     """The (n, values) matrix of a view."""
-    view = look_up(key)[1]
+    role, view = look_up(key)
+    if isinstance(view, WordedView):
+        return features[view.source.key(role)]
     if isinstance(view, DerivedView):
         return view(features[view.source.name])[:, 0]
     if isinstance(view, JoinedView):

@@ -86,6 +86,16 @@ class JoinedView(View):
     parts: tuple[BackboneView, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class WordedView(View):
+    """The output of a backbone that shares its space with a text tower."""
+
+    source: BackboneView
+
+    def key(self, role: str) -> str:
+        return f"{role}:{self.name}"
+
+
 Focus = Literal["flaw", "subject"]  # what normal images lack, or what stands out within its own image
 
 
@@ -146,6 +156,7 @@ _DECLARED = (
     _layer("deep grid", "The layout of larger parts", 0.75, "grid"),
     _layer("last deviation", "The variety of objects", 1.0, "deviation"),
     _layer("last grid", "The layout of objects", 1.0, "grid"),
+    CLASS_NAMES := WordedView(name="class names", meaning="How well each class's name fits", source=TOKEN),
     SKETCH := ImageView(name="sketch", meaning="The image as a small grey square", function="shape:sketch"),
     TINT := ImageView(name="tint", meaning="The rough layout of colours", function="pixels:tint"),
     _picture("pixels", "The pixels themselves", "pixels:pixels"),

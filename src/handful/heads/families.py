@@ -1,13 +1,14 @@
 """Fits the members of one family of views: a classifier for each mix and each set of augmentations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from handful.heads.kernels import Kernel
-from handful.heads.labels import Labels
+from handful.heads.labels import Labels, class_weights
 from handful.heads.mixing import Criterion, held_out_loss, learn_mix
+from handful.heads.names import NameTerm
 from handful.heads.ridge import ExactFit, Solution, solve_low_rank
 
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
@@ -27,6 +28,8 @@ class Family:
     criteria: tuple[Criterion, ...] = (held_out_loss,)
     head_start: float = 0.0  # the first view's log weight before any label is seen
     kernels: Mapping[str, tuple[float, bool, bool]] = field(default_factory=dict)  # for `Kernel.learn`
+    # The key for the class names' part, and their (classes, values) directions in the first view.
+    names: tuple[str, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Member:
     dual_coef: np.ndarray  # for the labelled rows of its augmentations, or the landmarks
     held_out: np.ndarray  # (n, classes)
     nested: list[np.ndarray]  # for each fold: `held_out` from a mix and a fit that never saw that fold
+    names: NameTerm | None = None  # a member with these has learned from no label
+    on_pool: np.ndarray | None = None  # so these, its scores for the pool, are fixed
 
     def kernel_with_pool(self, device: str) -> np.ndarray:
         rows = self.pool + len(self.dual_coef)
@@ -90,7 +95,7 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
             device,
         )
         centres = {name: landmarks[name].astype(np.float16) for name in mix}
-        return [Member(kernels, centres, 0, mix, most_augmentations, *solution, [])]
+        return [Member(kernels, centres, 0, mix, most_augmentations, *solution, []), *_named(family, labels)]
 
     points = directions(np.arange(n * most_augmentations))
     grams = grams_among(points)
@@ -120,7 +125,47 @@ def fit_family(family: Family, labels: Labels, seed: int, device: str) -> list[M
             ]
             solution = Solution(whole.dual_coef, whole.held_out())
             members.append(Member(kernels, centres, pool, named(whole_mix), augmentations, *solution, nested))
+    for named_member in _named(family, labels):
+        members += [
+            named_member,
+            _unexplained(named_member, members[0], next(iter(points.items())), labels, device),
+        ]
     return members
+
+
+def _named(family: Family, labels: Labels) -> list[Member]:
+    """The member that scores by the class names alone, if the family has them."""
+    if family.names is None:
+        return []
+    first, rows = next(iter(family.views.items()))
+    term = NameTerm.centred(*family.names, rows[:, 0], class_weights(labels.classes))
+    on_pool = term.scores(family.pool[first]) if family.pool else None
+    return [
+        Member(
+            {}, {}, 0, {}, 1, np.zeros((0, labels.class_count)), term.scores(rows[:, 0]), [], term, on_pool
+        )
+    ]
+
+
+def _unexplained(
+    named: Member, sibling: Member, view: tuple[str, np.ndarray], labels: Labels, device: str
+) -> Member:
+    """What the names say where the training images leave room: it fades near them.
+
+    Added to a ridge regression on the labels, it gives that of ProKeR (Bendou et al., 2025).
+    """
+    (name, points), pool = view, sibling.pool
+    kernel = sibling.kernels[name](points[: pool + len(labels)], points[pool : pool + len(labels)], device)
+    fit = ExactFit(kernel[pool:], labels, device, named.held_out.astype(np.float32))
+    return replace(
+        sibling,
+        mix={name: 1.0},
+        dual_coef=-fit.dual_coef,
+        held_out=named.held_out - fit.held_out(),
+        nested=[],
+        names=named.names,
+        on_pool=None if named.on_pool is None else named.on_pool - kernel[:pool] @ fit.dual_coef,
+    )
 
 
 def _landmarks(labels: Labels, augmentations: int, seed: int) -> np.ndarray:

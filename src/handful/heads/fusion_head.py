@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.heads.kernels import Kernel
+from handful.heads.names import NameTerm
 
 SAME_IMAGE = (0.85, 0.95)  # the kernel values between which an image comes to count as one of the pool
 
@@ -36,14 +37,16 @@ class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
     bias: np.ndarray  # (classes,), makes up for what small classes still lose to large ones
     # (pool, classes) What each unlabelled image's guess adds to its own logits. They are the first centres.
     own_votes: np.ndarray | None = None
+    names: NameTerm | None = None
 
     def __post_init__(self) -> None:
-        if any(term.dual_coef.shape[1:] != self.bias.shape for term in self.terms.values()):
+        shapes = [term.dual_coef.shape[1:] for term in self.terms.values()]
+        if {*shapes, self.names.offsets.shape if self.names else self.bias.shape} != {self.bias.shape}:
             raise ValueError("The terms of a fusion head do not fit together.")
 
     @property
     def views(self) -> list[str]:
-        return list(self.terms)
+        return [*self.terms, self.names.view] if self.names else list(self.terms)
 
     @property
     def class_count(self) -> int:
@@ -55,6 +58,8 @@ class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
         logits = self.bias + sum(
             each @ term.dual_coef for each, term in zip(kernels, self.terms.values(), strict=True)
         )
+        if self.names:
+            logits = logits + self.names.scores(views[self.names.view])
         if self.own_votes is None:
             return np.asarray(logits)
         # An image of the pool, also when saved again, must not vouch for itself.

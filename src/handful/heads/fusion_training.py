@@ -9,6 +9,7 @@ import numpy as np
 from handful.heads.families import Family, Member, fit_family
 from handful.heads.fusion_head import FusionHead, KernelTerm
 from handful.heads.labels import Labels
+from handful.heads.names import NameTerm
 from handful.heads.propagation import PoolSystem, guess_labels
 from handful.heads.stacking import learn_stack
 from handful.runtime import progress
@@ -48,7 +49,9 @@ def fit_fusion(
     if members[0].pool:
         dual_coef, own_votes, gain = _with_pool(members, weights, fold_weights, labels, device)
         held_out += gain
-    head = FusionHead(_terms(members, weights, dual_coef), stack[-1] * rarity, own_votes)
+    head = FusionHead(
+        _terms(members, weights, dual_coef), stack[-1] * rarity, own_votes, _names(members, weights)
+    )
     return Fusion(head, held_out, _shares(members, weights))
 
 
@@ -63,7 +66,8 @@ def _with_pool(
 
     The pool is labelled afresh for each fold, or it would hand the fold's labels back to it.
     """
-    used = np.flatnonzero(weights + np.sum(fold_weights, axis=0)).tolist()
+    learns = np.array([member.names is None for member in members])
+    used = np.flatnonzero(learns * (weights + np.sum(fold_weights, axis=0))).tolist()
     systems = {
         index: PoolSystem(
             members[index].kernel_with_pool(device), labels, members[index].augmentations, device
@@ -72,8 +76,15 @@ def _with_pool(
     }
 
     def guess(stack: np.ndarray, left_out: np.ndarray) -> tuple[list[int], np.ndarray]:
-        active = np.flatnonzero(stack).tolist()
-        return active, guess_labels([systems[index] for index in active], stack[active].tolist(), left_out)
+        active = np.flatnonzero(learns * stack).tolist()
+        fixed = sum(
+            weight * each.on_pool
+            for each, weight in zip(members, stack, strict=True)
+            if each.on_pool is not None
+        )
+        return active, guess_labels(
+            [systems[index] for index in active], stack[active].tolist(), left_out, fixed
+        )
 
     gain = np.zeros(labels.one_hot.shape)
     folds = progress.track(labels.fold_rows, "Estimating the error", len(fold_weights))
@@ -85,7 +96,10 @@ def _with_pool(
             )
     active, guessed = guess(weights, np.zeros(0, int))
     own_votes = np.sum([weights[index] * systems[index].own_votes(guessed) for index in active], axis=0)
-    return {index: systems[index].dual_coef(guessed) for index in active}, own_votes, gain
+    dual_coef = {index: systems[index].dual_coef(guessed) for index in active}
+    for index in np.flatnonzero(~learns * weights).tolist():
+        dual_coef[index] = np.pad(members[index].dual_coef, ((members[index].pool, 0), (0, 0)))
+    return dual_coef, own_votes, gain
 
 
 def _terms(
@@ -107,9 +121,17 @@ def _terms(
     return terms
 
 
+def _names(members: Sequence[Member], weights: np.ndarray) -> NameTerm | None:
+    named = [
+        (each.names, weight) for each, weight in zip(members, weights, strict=True) if each.names and weight
+    ]
+    return named[0][0].times(sum(weight for _, weight in named)) if named else None
+
+
 def _shares(members: Sequence[Member], weights: np.ndarray) -> dict[str, float]:
     influence: Counter[str] = Counter()
     for member, weight in zip(members, weights, strict=True):
         spread = member.held_out.std() + 1e-9
-        influence.update({name: weight * spread * part for name, part in member.mix.items() if weight})
+        parts = dict.fromkeys(member.mix, 0.0) | {member.names.view: 1.0} if member.names else member.mix
+        influence.update({name: weight * spread * part for name, part in parts.items() if weight})
     return {name: float(value / influence.total()) for name, value in influence.most_common()}

@@ -60,15 +60,25 @@ class PoolSystem:
         return np.ascontiguousarray(top[:, : self.pool]), top[:, self.pool :] @ self.given
 
 
-def guess_labels(systems: Sequence[PoolSystem], weights: Sequence[float], left_out: np.ndarray) -> np.ndarray:
-    """Centred soft labels for the pool, (pool, classes), that owe nothing to the `left_out` images."""
+def guess_labels(
+    systems: Sequence[PoolSystem],
+    weights: Sequence[float],
+    left_out: np.ndarray,
+    fixed: np.ndarray | float = 0,
+) -> np.ndarray:
+    """Centred soft labels for the pool, (pool, classes), that owe nothing to the `left_out` images.
+
+    `fixed` are logits that owe nothing to any label.
+    """
     members = [
         (weight, *each.pool_equations(left_out)) for each, weight in zip(systems, weights, strict=True)
     ]
-    logits = np.sum([-weight * np.linalg.solve(matrix, offset) for weight, matrix, offset in members], axis=0)
+    logits = fixed + np.sum(
+        [-weight * np.linalg.solve(matrix, offset) for weight, matrix, offset in members], axis=0
+    )
     for _ in range(ROUNDS):
         guessed = _soft_labels(logits)
-        from_the_others = sum(
+        from_the_others = fixed + sum(
             weight * (guessed - (matrix @ guessed + offset) / np.diag(matrix)[:, None])
             for weight, matrix, offset in members
         )

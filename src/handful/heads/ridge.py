@@ -35,9 +35,11 @@ def ridges(labels: Labels) -> np.ndarray:
 class ExactFit:
     """With A = (K + ridge)^-1 and a = A t, leaving out the rows F gives them t_F - (A_FF)^-1 a_F."""
 
-    def __init__(self, kernel: np.ndarray, labels: Labels, device: str = "cpu") -> None:
+    def __init__(
+        self, kernel: np.ndarray, labels: Labels, device: str = "cpu", wanted: np.ndarray | None = None
+    ) -> None:
         self.labels, self.augmentations = labels, len(kernel) // len(labels)
-        self.wanted = targets(labels)
+        self.wanted = targets(labels) if wanted is None else wanted
         self.precision = inverse(kernel + np.diag(np.tile(ridges(labels), self.augmentations)), device)
         self.dual_coef = self.precision @ np.tile(self.wanted, (self.augmentations, 1))
 

@@ -24,6 +24,10 @@ from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
 
 Head = FusionHead | SingleViewHead | DetectorHead
 LabelValue = str | bool | int | float
+NAMES_ALONE = (
+    "It goes by the class names alone, so there is no estimate of its error, and every answer is unsure. "
+    "Label some images drawn at random, and evaluate it on them or fit again."
+)
 GROSS_NOVELTY = 5  # good parts of another batch reach about 3
 
 
@@ -42,7 +46,7 @@ class Model(msgspec.Struct, frozen=True):
     extractor: Extractor
     head: Head
     calibration: Calibration
-    novelty: Novelty
+    novelty: Novelty | None  # None if it has seen no image
     shift: ShiftReference | None  # None in a model of format 1
     error: ErrorEstimate
     shares: dict[str, float]  # how much each of the head's views counted, the largest first
@@ -54,7 +58,7 @@ class Model(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}
-        roles = {look_up(key)[0] for key in (*self.head.views, *self.novelty.views)}
+        roles = {look_up(key)[0] for key in self._view_keys}
         if (
             len(counts) > 1
             or self.shares.keys() != set(self.head.views)
@@ -80,6 +84,8 @@ class Model(msgspec.Struct, frozen=True):
 
     def verdicts(self) -> list[str]:
         """How far to trust it, in sentences."""
+        if not any(self.counts):
+            return [NAMES_ALONE]
         sentences = [] if self.is_detector else [verdict(self.error, len(self.classes))]
         if self.alarm and self.normal is not None:
             sentences.append(self.alarm.describe(self.classes[self.normal]))
@@ -105,8 +111,10 @@ class Model(msgspec.Struct, frozen=True):
         return self.calibration.probabilities(self.logits(features))
 
     def scores(self, features: Features) -> Scores:
-        views = self._views({*self.head.views, *self.novelty.views}, features)
+        views = self._views(self._view_keys, features)
         logits = self.head.scores(views)
+        if self.novelty is None:
+            return Scores(self.calibration.probabilities(logits), np.zeros(len(logits)), logits[:, :0])
         signs = self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
         shift = self.shift.excess(signs, logits.argmax(axis=1)) if self.shift else np.zeros((len(logits), 0))
         return Scores(self.calibration.probabilities(logits), self.novelty.scores(signs), shift)
@@ -118,11 +126,17 @@ class Model(msgspec.Struct, frozen=True):
 
     def resemble_training(self, features: Features) -> np.ndarray:
         """(n,) Whether each image looks like a training image that was saved again."""
+        if self.novelty is None:
+            return np.zeros(len(features[TINT.name]), bool)
         return self.novelty.are_duplicates(_matrices(self.novelty.references, features))
+
+    @property
+    def _view_keys(self) -> set[str]:
+        return {*self.head.views, *(self.novelty.views if self.novelty else ())}
 
     def _views(self, keys: Iterable[str], features: Features) -> Features:
         views = _matrices(keys, features)
-        if isinstance(self.head, DetectorHead):
+        if isinstance(self.head, DetectorHead) and self.novelty:
             # No patch of a blank or blurred frame stands out, so the frame as a whole must raise the alarm.
             unscored = np.zeros((len(views[ANOMALY.name]), 2))
             novelty = self.novelty.scores(

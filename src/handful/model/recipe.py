@@ -20,6 +20,7 @@ class Recipe(msgspec.Struct, frozen=True):
     seed: int = 0
     normal: str | None = None
     catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
+    classes: tuple[tuple[str, str], ...] = ()  # a class, and the user's words for it, which may be none
 
     def describe(self, detector: bool = False) -> str:
         goals = [f"--normal {self.normal}"] * bool(self.normal) + [

@@ -28,14 +28,17 @@ class TrainingData:
     evidence: list[Evidence]  # that images are related
     notes: list[str]
     detail: DetailPlan | None = None
+    directions: np.ndarray | None = None  # (classes, values), of the words for each class
 
     def take(self, rows: np.ndarray) -> "TrainingData":
         """Some of the labelled images, and only the classes that they have."""
+        present = np.unique(self.examples.classes[rows])
         return replace(
             self,
             examples=self.examples.take(rows),
-            values=tuple(self.values[index] for index in np.unique(self.examples.classes[rows])),
+            values=tuple(self.values[index] for index in present),
             augmented={key: values[rows] for key, values in self.augmented.items()},
             evidence=[each._replace(ids=each.ids[rows]) for each in self.evidence],
             detail=self.detail and self.detail.take(rows),
+            directions=None if self.directions is None else self.directions[present],
         )

@@ -8,10 +8,11 @@ import numpy as np
 
 from handful.datasets import Origin
 from handful.features.detail.views import Look
-from handful.features.registry import ANOMALY, DetailView, look_up
+from handful.features.registry import ANOMALY, DetailView, WordedView, look_up
 from handful.heads.labels import Labels
 from handful.model import Model
 from handful.runtime.threads import single_threaded_libraries
+from handful.training.advice import BEST_ADVICE, best_would_help
 from handful.training.data import TrainingData
 from handful.training.examples import Examples
 from handful.training.goals import goals_of, normal_class
@@ -63,6 +64,7 @@ def fit(data: TrainingData, device: str = "cpu") -> Training:
             *pool.notes,
             *([used_note(len(pool))] if data.pool.features else []),
             *found.notes,
+            *[BEST_ADVICE] * best_would_help(model),
         ],
         [*examples.unreadable, *data.pool.unreadable],
         found.detail.look if found.detail else None,
@@ -89,7 +91,9 @@ def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> t
 def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Model:
     extracted = data.examples.extracted
     whole_views = {
-        key: share for key, share in found.shares.items() if not isinstance(look_up(key)[1], DetailView)
+        key: share
+        for key, share in found.shares.items()
+        if not isinstance(look_up(key)[1], DetailView | WordedView)
     }
     views = novelty_views(bool(data.extractor.backbones), whole_views if data.recipe.features is None else {})
     extractor = msgspec.structs.replace(data.extractor, detail=found.detail.detail if found.detail else None)

@@ -8,7 +8,16 @@ from handful.features.backbone.weights import DINOV2, RESNET, SIGLIP, find_backb
 from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features, backbone_size, extracted_as, view_values
 from handful.features.machine import Machine
-from handful.features.registry import ALWAYS_EXTRACTED, MAIN, TOKEN, VIEWS, DerivedView, ImageView, look_up
+from handful.features.registry import (
+    ALWAYS_EXTRACTED,
+    CLASS_NAMES,
+    MAIN,
+    TOKEN,
+    VIEWS,
+    DerivedView,
+    ImageView,
+    look_up,
+)
 from handful.heads.families import EXACT_ROWS, Family
 from handful.heads.mixing import evidence_loss, held_out_loss
 from handful.images import Item
@@ -81,7 +90,12 @@ def extract_augmented(
 
 
 def families(
-    features: Features, augmented: Features, pool: Features, recipe: Recipe, extractor: Extractor
+    features: Features,
+    augmented: Features,
+    pool: Features,
+    recipe: Recipe,
+    extractor: Extractor,
+    directions: np.ndarray | None = None,
 ) -> Iterator[Family]:
     most_rows = EXACT_ROWS if pool or recipe.effort == "fast" else DERIVED_ROWS
 
@@ -97,13 +111,24 @@ def families(
         unlabelled = {key: view_values(key, pool) for key in keys} if pool else {}
         kernels = {key: look_up(key)[1].kernel for key in keys}
         most = min(rows.shape[1] for rows in views.values())
-        if not look_up(keys[0])[0]:
+        if not (role := look_up(keys[0])[0]):
             yield Family(views, unlabelled, (most,), kernels=kernels)
             continue
         counts = tuple(count for count in BACKBONE_AUGMENTATION_COUNTS if count <= most)
+        names = (
+            (CLASS_NAMES.key(role), directions)
+            if directions is not None and role == extractor.worded
+            else None
+        )
         # A pretrained network's own summary, the token, starts ahead of its inner layers.
         yield Family(
-            views, unlabelled, counts, (held_out_loss, evidence_loss), head_start=2.0, kernels=kernels
+            views,
+            unlabelled,
+            counts,
+            (held_out_loss, evidence_loss),
+            head_start=2.0,
+            kernels=kernels,
+            names=names,
         )
 
 

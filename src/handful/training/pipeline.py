@@ -15,6 +15,7 @@ from handful.model.fitted import LabelValue
 from handful.model.recipe import Recipe
 from handful.runtime.devices import resolve_device
 from handful.training import fusion_recipe
+from handful.training.class_words import class_directions, words_for
 from handful.training.data import TrainingData
 from handful.training.detail_trial import with_detail
 from handful.training.detector import fit_detector
@@ -101,6 +102,7 @@ def extract_training_data(
         pool,
         gather_evidence(examples),
         notes,
+        directions=class_directions(words_for(examples.class_names, recipe), preparation, extractor, machine),
     )
 
 
@@ -110,6 +112,7 @@ def _check_classes(names: Sequence[str], recipe: Recipe) -> None:
     elif len(names) == 1 and recipe.effort == "best":
         raise InputError("--effort best does not apply to a detector, which compares patches alone.")
     goals_of(recipe, names)
+    words_for(names, recipe)
 
 
 def _lost_classes(labelled: Collection, examples: Examples) -> list[str]:

@@ -1,6 +1,6 @@
 """Turns the user's options into a recipe. Imports nothing heavy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,6 +29,7 @@ def make_recipe(
     seed: int = 0,
     normal: object = None,
     catch: Mapping[Any, object] | None = None,
+    classes: Iterable[object] | Mapping[Any, object] | None = None,
 ) -> Recipe:
     """Check the options together. One that does not apply to the recipe is an error, never ignored."""
     if effort not in (None, *EFFORTS):
@@ -41,6 +42,10 @@ def make_recipe(
         encoder, columns, [int(hidden)] if isinstance(hidden, int | Integral) else hidden, settings or {}
     )
 
+    worded = _words(() if classes is None else classes)
+    if worded and effort is None and features is None:
+        effort = "best"
+
     view = None if features is None else VIEWS[features]
     fusion = view is None
     wants_backbone = isinstance(view, JoinedView) or (fusion and pretrained)
@@ -51,6 +56,10 @@ def make_recipe(
         (wants_backbone and not pretrained, "--features backbone cannot be used with --no-pretrained."),
         (backbone is not None and not wants_backbone, "--backbone does not apply: this recipe uses none."),
         (size is not None and not sized, "--size does not apply: this recipe has no view with a set size."),
+        (
+            worded and not (effort == "best" and pretrained),
+            "--class needs --effort best, which can read words.",
+        ),
         (effort == "best" and not pretrained, "--effort best adds backbones, which --no-pretrained forbids."),
         (
             normal is not None and not (fusion and pretrained),
@@ -70,6 +79,7 @@ def make_recipe(
         whole_number("seed", seed, 0, 2**32 - 1),
         None if normal is None else _class_name(normal),
         _shares({} if catch is None else catch),
+        worded,
     )
 
 
@@ -79,6 +89,16 @@ def _class_name(label: object) -> str:
     if not (name := tidy(as_text(label) or "")):
         raise InputError(f"{label!r} is not the name of a class.")
     return name
+
+
+def _words(classes: Iterable[object] | Mapping[Any, object]) -> tuple[tuple[str, str], ...]:
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        raise InputError(f"classes must be a list of names, or map them to words, not {classes!r}.")
+    pairs = classes.items() if isinstance(classes, Mapping) else [(each, None) for each in classes]
+    words = tuple((_class_name(label), " ".join(str(text or "").split())) for label, text in pairs)
+    if len({name.casefold() for name, _ in words}) < len(words):
+        raise InputError("--class names a class twice.")
+    return words
 
 
 def _shares(catch: Mapping[Any, object]) -> tuple[tuple[str, float], ...]:

@@ -49,7 +49,9 @@ def cross_validate(
     head: Head
     lead, detail = fit_detail(data.detail, examples, labels, device) if data.detail else (None, None)
     if recipe.features is None:
-        each_family = families(features, data.augmented, data.pool.features, recipe, data.extractor)
+        each_family = families(
+            features, data.augmented, data.pool.features, recipe, data.extractor, data.directions
+        )
         steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
         fusion = fit_fusion(steps, labels, recipe.seed, device, lead)
         head, logits, shares = fusion.head, fusion.held_out, fusion.shares

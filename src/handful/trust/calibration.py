@@ -20,11 +20,14 @@ class Calibration(msgspec.Struct, frozen=True):
         return softmax(logits.astype(np.float64) / self.temperature)
 
 
+UNTESTED = Calibration(1.0, 1.1)  # every answer is unsure
+
+
 def calibrate(held_out: np.ndarray, labels: Labels, tested: np.ndarray) -> Calibration:
-    """Learn from the held-out logits of the `tested` images. Where there are none, every answer is unsure."""
+    """Learn from the held-out logits of the `tested` images."""
     weights = labels.weights_among(tested)
     if not weights.any():
-        return Calibration(1.0, 1.1)
+        return UNTESTED
     # Half a mistake is added, so that a small set without any does not claim certainty.
     doubt = 0.5 / (weights.sum() + 1)
     wanted = labels.one_hot * (1 - doubt) + (1 - labels.one_hot) * doubt / (labels.class_count - 1)

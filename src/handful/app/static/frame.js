@@ -103,7 +103,7 @@ function renderHeading() {
     redraw(select, options, () => options.map(([value, text]) => make("option", { value }, text)));
     Object.assign(select, { ariaLabel: name, value });
   }
-  const hasGuesses = VIEWS[view].needs && view !== "like";
+  const hasGuesses = VIEWS[view].needs && !["like", "words"].includes(view);
   const news =
     rough && cards.every(({ id }) => id < state.read)
       ? "Sort better"
@@ -134,6 +134,7 @@ export function renderFrame() {
   }
   const step = advice();
   Object.assign(byId("advice"), { hidden: step.view === view, textContent: `${step.text} →` });
+  for (const id of ["search", "search-key", "search-help"]) byId(id).hidden = !state.readsWords;
   renderProgress();
   renderHeading();
   renderBar();
@@ -141,6 +142,12 @@ export function renderFrame() {
 }
 
 byId("advice").onclick = () => screens.open(advice().view);
+byId("search").onsubmit = (event) => {
+  event.preventDefault();
+  grid.focus();
+  screens.open("words", { words: byId("words").value });
+};
+byId("words").onkeydown = ({ key }) => key === "Escape" && grid.focus();
 byId("refresh").onclick = screens.again;
 byId("go").onclick = ({ detail }) => detail < 2 && mainAction()?.run(); // a double click confirms one screen
 byId("pass").onclick = screens.next;

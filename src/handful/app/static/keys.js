@@ -54,6 +54,7 @@ function commandFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
     "*": () => (isLarge ? byId("heat").click() : openViewer()),
     "[": () => turnView(-1),
     "]": () => turnView(1),
+    "#": state.readsWords && (() => byId("words").select()),
     "?": () => byId("help").showModal(),
     Escape: isLarge ? null : grid.selectNone,
   }[key];
@@ -61,7 +62,8 @@ function commandFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
 
 addEventListener("keydown", (event) => {
   const isElsewhere = document.querySelector("dialog[open]:not(#viewer)") || event.defaultPrevented;
-  const isChoosing = event.target.matches("select") && !DIGITS.includes(event.key);
+  const isChoosing =
+    event.target === byId("words") || (event.target.matches("select") && !DIGITS.includes(event.key));
   const command = state && !isElsewhere && !isChoosing && commandFor(event);
   if (!command) return;
   event.preventDefault();

@@ -18,13 +18,13 @@ export let dealing = true;
 export const events = { changed() {} };
 let latest = 0;
 
-export function open(view, { label = null, anchors = [] } = {}) {
-  return deal({ view, label, anchors, passed: [] });
+export function open(view, { label = null, anchors = [], words } = {}) {
+  return deal({ view, label, anchors, words, passed: [] });
 }
 
 /** The next screen of this view. Cards that were left as they are do not come back until it is opened again. */
 export function next() {
-  const { view, label, anchors, passed, cards } = screen;
+  const { view, label, anchors, words, passed, cards } = screen;
   const left = cards.filter((card) => view === "labelled" || card.label === NO_LABEL || grid.isOpen(card));
   const matches = cards.filter(
     (card) => view === "like" && card.label >= 0 && card.label === anchors[0].label,
@@ -32,6 +32,7 @@ export function next() {
   return deal({
     view,
     label,
+    words,
     anchors: [...anchors, ...matches],
     passed: [...passed, ...left.map(({ id }) => id)],
   });
@@ -50,8 +51,9 @@ export function show(shown) {
   render();
 }
 
-async function deal({ view, label, anchors, passed }) {
-  const asked = { view, label, anchors, passed, cards: [], read: state.read, seenModel: state.model?.scored };
+async function deal({ view, label, anchors, words, passed }) {
+  const seen = { read: state.read, seenModel: state.model?.scored };
+  const asked = { view, label, anchors, words, passed, cards: [], ...seen };
   if (view === "counts") return show(asked);
   const turn = (latest += 1);
   if (view !== screen.view) grid.show([], view);
@@ -70,7 +72,7 @@ async function deal({ view, label, anchors, passed }) {
     columns * rows * (view === "alike" ? LOOK_ALIKE_SCREENS : 1),
   );
   try {
-    const request = { view, label, passed, count, anchors: anchors.map(({ id }) => id) };
+    const request = { view, label, words, passed, count, anchors: anchors.map(({ id }) => id) };
     const { label: shownLabel, ...dealt } = await ask("screen", request);
     if (turn === latest) show({ ...asked, ...dealt, shownLabel, label: label === shownLabel ? label : null });
     if (!dealt.cards.length) await refreshState();
@@ -121,20 +123,20 @@ export function emptiness() {
     };
   }
   if (needs === "model" && !state.model) {
-    if (state.learning && state.classes.filter((each) => each.count).length > 1)
+    if (state.learning && state.classes.filter((each) => each.count || state.readsWords).length > 1)
       return { title: "The model is learning…", waits: true };
     return {
       title: "There is no model yet",
-      text: "Label a few images of two classes, and it starts to guess.",
+      text: `${state.readsWords ? "Add" : "Label a few images of"} two classes, and it starts to guess.`,
       go: onward,
     };
   }
   if (screen.passed.length) {
-    const { view, label, anchors } = screen;
+    const { view, label, anchors, words } = screen;
     return {
       title: "That was the last screen",
       go: onward,
-      other: { text: "Start over", run: () => open(view, { label, anchors }) },
+      other: { text: "Start over", run: () => open(view, { label, anchors, words }) },
     };
   }
   if (needs && isReading && state.open) {

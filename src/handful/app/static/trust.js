@@ -12,7 +12,7 @@ const OUTLOOKS = {
 };
 const UNCLEAR = "Too early to tell whether more labels would help.";
 
-function parts({ model, learning, sample }) {
+function parts({ model, learning, sample, readsWords }) {
   if (!model)
     return [
       make(
@@ -20,14 +20,14 @@ function parts({ model, learning, sample }) {
         {},
         learning && state.classes.length > 1
           ? "The first model is on its way."
-          : "Not known yet. The model starts once two classes have labels.",
+          : `Not known yet. The model starts once two classes have ${readsWords ? "names" : "labels"}.`,
       ),
     ];
   if (!model.error) {
     const remedy = sample.open
       ? `Answer the ${counted(sample.open, "image")} of the random sample.`
       : "It takes more images drawn at random.";
-    return [make("p", {}, `Not tested yet. ${remedy}`)];
+    return [make("p", {}, `${model.byNames ? "It goes by the class names alone. " : ""}Not tested yet. ${remedy}`)];
   }
   const { estimate, low, high } = model.error;
   const meaning =
@@ -50,6 +50,7 @@ function parts({ model, learning, sample }) {
     model.brought > 0 &&
       make("p", {}, "Labels that you brought are part of the test. If they are clear cases, it flatters."),
     model.mostlyGuesses && make("p", {}, "Confirmed guesses are no test, so this may overstate it."),
+    model.advice && make("p", {}, model.advice),
   ];
 }
 
@@ -59,5 +60,5 @@ onState(() => {
   const { model, learning, sample } = state;
   byId("learning").hidden = !learning;
   byId("test-more").hidden = !model || advice().view === "random" || sample.size === state.total;
-  redraw(byId("error"), [model, learning, sample], () => parts(state));
+  redraw(byId("error"), [model, learning, sample, state.readsWords], () => parts(state));
 });

@@ -69,6 +69,11 @@ export const VIEWS = {
     empty: ["No more look-alikes", "Every unlabelled image that has been read so far has been shown."],
     needs: "features",
   },
+  words: {
+    about: "The images that fit your words best come first. Label any that match.",
+    empty: ["No more images", "Every unlabelled image that has been read so far has been shown."],
+    needs: "features",
+  },
   unreadable: {
     about: "These files could not be read. They are left out of the model and the counts.",
     most: 12,
@@ -85,7 +90,7 @@ const LABELS_PER_DRAWN = 6;
 export function advice() {
   const used = state.classes.filter((each) => each.count);
   const labelled = used.reduce((sum, each) => sum + each.count, 0);
-  if (used.length < 2 && state.open) return { view: "alike", text: "Name two classes" };
+  if (used.length < 2 && state.open && !state.model) return { view: "alike", text: "Name two classes" };
   if (state.sample.open) return { view: "random", text: "Label the random sample" };
   if (!state.open) return { view: "counts", text: "See the counts" };
   if (state.sample.size < Math.min(ENOUGH_DRAWN, labelled / LABELS_PER_DRAWN))

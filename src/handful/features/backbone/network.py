@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import timm
 import torch
-from safetensors.torch import load_file
 from torch.nn.functional import normalize
 
 from handful.errors import DeviceMemoryError, InputError
-from handful.features.backbone.weights import SIGLIP, Backbone
+from handful.features.backbone.siglip import image_tower_weights
+from handful.features.backbone.weights import FIRST_SIGLIP, SIGLIP, Backbone
 from handful.features.registry import backbone_views
 from handful.features.shape import gaussian_cells
 from handful.runtime.devices import using_device
@@ -106,9 +106,9 @@ def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
 
 def build_network(backbone: Backbone, folder: Path, device: str = "cpu", by_patch: bool = False) -> Network:
     try:
-        if backbone.name == SIGLIP:
+        if backbone.name in (SIGLIP, FIRST_SIGLIP):
             name = "vit_base_patch16_siglip_224"
-            weights = {"state_dict": _siglip_for_timm(load_file(folder / "model.safetensors"))}
+            weights = {"state_dict": image_tower_weights(folder)}
             options = {"img_size": backbone.size, "act_layer": "gelu_tanh", "pretrained_cfg_overlay": weights}
         else:
             name = f"local-dir:{folder}"
@@ -144,30 +144,3 @@ def export_graph(network: Network, size: int, path: Path) -> None:
             external_data=False,
             verbose=False,
         )
-
-
-def _siglip_for_timm(published: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Rename the image tower of Google's checkpoint, which spares users the transformers library."""
-    tower = {name.removeprefix("vision_model."): tensor for name, tensor in published.items()}
-    renamed = {"pos_embed": tower["embeddings.position_embedding.weight"][None]}
-    renamed["attn_pool.latent"] = tower["head.probe"]
-    modules = {
-        "patch_embed.proj": "embeddings.patch_embedding",
-        "norm": "post_layernorm",
-        "attn_pool.proj": "head.attention.out_proj",
-        "attn_pool.norm": "head.layernorm",
-        "attn_pool.mlp.fc1": "head.mlp.fc1",
-        "attn_pool.mlp.fc2": "head.mlp.fc2",
-    }
-    in_block = {"norm1": "layer_norm1", "norm2": "layer_norm2", "attn.proj": "self_attn.out_proj"}
-    in_block |= {"mlp.fc1": "mlp.fc1", "mlp.fc2": "mlp.fc2"}
-    for kind in ("weight", "bias"):
-        renamed |= {f"{ours}.{kind}": tower[f"{theirs}.{kind}"] for ours, theirs in modules.items()}
-        query, key, value = tower[f"head.attention.in_proj_{kind}"].chunk(3)
-        renamed |= {f"attn_pool.q.{kind}": query, f"attn_pool.kv.{kind}": torch.cat([key, value])}
-        for number in range(12):
-            block, layer = f"blocks.{number}", f"encoder.layers.{number}"
-            renamed |= {f"{block}.{a}.{kind}": tower[f"{layer}.{b}.{kind}"] for a, b in in_block.items()}
-            projections = [tower[f"{layer}.self_attn.{letter}_proj.{kind}"] for letter in "qkv"]
-            renamed[f"{block}.attn.qkv.{kind}"] = torch.cat(projections)
-    return renamed

@@ -14,16 +14,19 @@ from handful.errors import InputError
 from handful.features.backbone import hub
 
 DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
-SIGLIP = "google/siglip-base-patch16-224"
+SIGLIP = "google/siglip2-base-patch16-224"
+FIRST_SIGLIP = "google/siglip-base-patch16-224"  # in models of format 1
 RESNET = "timm/resnet18.a1_in1k"
 PINNED_REVISIONS = {
     DINOV2: "4610ca143709d58a633b6397a74412c2c3842454",
-    SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    SIGLIP: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    FIRST_SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     RESNET: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
 }
 PINNED_DIGESTS = {
     DINOV2: "d4ee13e5c3b18178cf3d816a1db8e1e2b31be9e2622d432b27977226748f1e5b",
-    SIGLIP: "0f787aa38a9adcdea63d749cf02196a42373df35df3e64639ca3822873828eda",
+    SIGLIP: "251cb2bff25d28381dff9c9b042ded9552042536eba9a33b4a8677a4316d2bf2",
+    FIRST_SIGLIP: "0f787aa38a9adcdea63d749cf02196a42373df35df3e64639ca3822873828eda",
     RESNET: "0ebf2e3bffb04f48961707027cde6f997b999fb7c7fdaf5cc19b7064493b0819",
 }
 HUB_PREFIX = "hf-hub:"
