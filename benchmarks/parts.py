@@ -3,7 +3,7 @@
 python benchmarks/parts.py DATA
 """
 
-import functools
+from dataclasses import replace
 
 import numpy as np
 from accuracy import ratio
@@ -12,64 +12,74 @@ from runs import kept, mean, parsed, parser, print_row, runs
 
 from handful.autoencoders.fitting import fit_encoder
 from handful.autoencoders.spec import EncoderSpec
-from handful.datasets import iter_items
+from handful.datasets import collect_images, iter_items
 from handful.features.extraction import extract
 from handful.features.extractor import view_values
 from handful.features.machine import Machine
 from handful.heads.families import Family, fit_family
 from handful.heads.labels import Labels
+from handful.heads.priors import priors_of
 from handful.heads.stacking import learn_stack
-from handful.images.preparation import learn_preparation
 from handful.model.recipe import Recipe
-from handful.training import fusion_recipe
+from handful.training.fusion_recipe import families, reliance_on_backbones
+from handful.training.pipeline import extract_training_data
 
 SHAPE_VIEWS = ("central detail", "mirrored shape", "upright shape", "aligned shape")
-AUTOENCODER = "a denoising autoencoder on the backbone's features"
+BACKBONE, AUTOENCODER = "the backbone", "a denoising autoencoder on the backbone's features"
 
 
-def scored_members(family, labels, values_of):
-    """(augmentations, held-out scores, test scores) for each member of a family."""
-    for member in fit_family(family, labels, 0, "cpu"):
-        scores = 0
-        for name, weight in member.mix.items():
-            kernel, centres = member.kernels[name], member.centres[name][: len(member.dual_coef)]
-            gram = kernel(kernel.directions(values_of(name)), centres.astype(np.float32))
-            scores = scores + weight * gram @ member.dual_coef
-        yield member.augmentations, member.held_out, scores
+def scores_of(member, values):
+    scores = 0
+    for name, weight in member.mix.items():
+        kernel, centres = member.kernels[name], member.centres[name][: len(member.dual_coef)]
+        scores += weight * kernel(kernel.directions(values[name]), centres.astype(np.float32))
+    return scores @ member.dual_coef
 
 
 def errors(image_set, number):
-    parts, recipe, machine = (image_set.draw(10, number)[0], image_set.test()), Recipe(), Machine()
-    items, test_items = (list(iter_items(image_set.images(part))) for part in parts)
-    classes, truth = (np.unique(labels_of(part), return_inverse=True)[1] for part in parts)
-    labels = Labels.with_folds(classes, np.arange(len(classes)), recipe.seed)
-    preparation = learn_preparation(items)
-    extractor = fusion_recipe.choose_extractor(recipe, preparation, machine)
-    train, test = (extract(each, preparation, extractor, machine).features for each in (items, test_items))
-    augmented = fusion_recipe.extract_augmented(items, train, recipe, preparation, extractor, machine)
+    files, test_files, machine = image_set.draw(10, number)[0], image_set.test(), Machine()
+    data = extract_training_data(
+        collect_images(image_set.images(files), labels_of(files)), Recipe(), [], machine
+    )
+    test = extract(list(iter_items(image_set.images(test_files))), data.preparation, data.extractor, machine)
+    labels = Labels.with_folds(data.examples.classes, np.arange(len(files)), 0)
+    truth = np.unique(labels_of(test_files), return_inverse=True)[1]
 
-    test_values = functools.cache(lambda name: view_values(name, test))
-    families = fusion_recipe.families(train, augmented, {}, recipe, extractor)
-    members = {
-        name: list(scored_members(family, labels, test_values))
-        for name, family in zip(("the backbone", "the scene views", *SHAPE_VIEWS), families, strict=True)
-    }
-    encoder = fit_encoder(EncoderSpec("dae", max_steps=600), view_values("backbone", train))
-    codes, test_codes = (encoder.transform(view_values("backbone", each)) for each in (train, test))
-    learned = list(scored_members(Family({"codes": codes[:, None]}), labels, lambda name: test_codes))
+    values = {key: view_values(key, test.features) for keys in data.extractor.families() for key in keys}
+    seen, unseen = (view_values("backbone", each.features) for each in (data.examples.extracted, test))
+    encoder = fit_encoder(EncoderSpec("dae", max_steps=600), seen)
+    values["codes"] = encoder.transform(unseen)
+    backbone, *others = families(data)
+    named = {BACKBONE: backbone} | {next(iter(each.views)): each for each in others}
+    named["codes"] = Family({"codes": encoder.transform(seen)[:, None]})
+    named["plain"] = replace(backbone, augmentation_counts=(1,))
+    fitted = {name: (each.pretrained, fit_family(each, labels, 0, "cpu")) for name, each in named.items()}
+    learned, plain = fitted.pop("codes"), fitted.pop("plain")
 
     def without(*names):
-        return [member for name, family in members.items() if name not in names for member in family]
+        return [family for name, family in fitted.items() if name not in names]
 
-    variants = {"the default": without()} | {f"without {name}": without(name) for name in members}
+    variants = {"the default": without()} | {
+        f"without {name}": without(name) for name in (BACKBONE, *SHAPE_VIEWS)
+    }
     variants["without all four shape views"] = without(*SHAPE_VIEWS)
-    unaugmented = [member for member in members["the backbone"] if member[0] == 1]
-    variants["without the backbone's augmentations"] = unaugmented + without("the backbone")
-    variants[f"with {AUTOENCODER}"] = without() + learned
+    variants["without the backbone's augmentations"] = [plain, *without(BACKBONE)]
+    variants["without the prior for the backbone"] = [(False, members) for _, members in without()]
+    variants[f"with {AUTOENCODER}"] = [*without(), learned]
+    scores = {
+        id(each): scores_of(each, values) for _, members in (*without(), learned, plain) for each in members
+    }
 
     def error(chosen):
-        _, held_out, scores = map(np.stack, zip(*chosen, strict=True))
-        return np.mean(np.tensordot(learn_stack(held_out, labels), scores, 1).argmax(axis=1) != truth)
+        members = [member for _, members in chosen for member in members]
+        weights = learn_stack(
+            np.stack([each.held_out for each in members]),
+            labels,
+            priors_of(chosen, reliance_on_backbones(data)),
+        )
+        return np.mean(
+            np.tensordot(weights, [scores[id(each)] for each in members], 1).argmax(axis=1) != truth
+        )
 
     return {name: error(chosen) for name, chosen in variants.items()}
 

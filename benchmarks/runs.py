@@ -15,6 +15,7 @@ from handful.datasets import collect_images, iter_items
 from handful.model.prediction import assess_items
 from handful.model.recipe import Recipe
 from handful.model.shift_watch import ShiftWatch
+from handful.training.advice import best_would_help
 from handful.training.pipeline import train
 from handful.trust.error import balanced_mean
 
@@ -24,6 +25,7 @@ RECIPES = {
     "best": Recipe(effort="best"),
     "no-pretrained": Recipe(pretrained=False),
     "unlabelled": Recipe(),
+    "teacher": Recipe(effort="best", teacher=True),
     "rbm": Recipe(features="pixels", encoder=EncoderSpec(kind="rbm")),
 }
 
@@ -87,7 +89,8 @@ def error_of(model, images, labels):
 def _scores(probabilities, truth):
     wrong = probabilities.argmax(axis=1) != truth
     return {
-        "error": balanced_mean(wrong, truth),
+        "error": wrong.mean(),
+        "balanced error": balanced_mean(wrong, truth),
         "confidence": probabilities.max(axis=1).mean(),
         "brier": np.square(probabilities - np.eye(probabilities.shape[1])[truth]).sum(axis=1).mean(),
     }
@@ -102,7 +105,7 @@ def _measure(image_set, method, per_class, number):
             peer.probabilities(peer.embed(images), labels_of(files), peer.embed(test_images)), truth
         )
 
-    pool = image_set.images(pool) if method == "unlabelled" else []
+    pool = image_set.images(pool) if method in ("unlabelled", "teacher") else []
     model = fit(images, labels_of(files), RECIPES[method], pool)
     given = answers(model, test_images)
     probabilities = np.array([answer.probabilities for answer in given])
@@ -117,6 +120,7 @@ def _measure(image_set, method, per_class, number):
         "unsure and wrong": np.mean((statuses == "unsure") & wrong),
         "unfamiliar and wrong": np.mean((statuses == "unfamiliar") & wrong),
         "shares": model.shown_shares,
+        "advice": best_would_help(model),
         "detail": model.extractor.detail is not None,
     }
 

@@ -21,8 +21,12 @@ FOREIGN_PER_SET = 20
 
 def print_coverage(name, results):
     stated = [(result["stated"], result) for result in results if result["stated"]["estimate"] is not None]
-    missed = [(said, result) for said, result in stated if not said["low"] <= result["error"] <= said["high"]]
-    silent = [result["error"] > said["high"] for said, result in missed if not result["shift"]]
+    missed = [
+        (said, result)
+        for said, result in stated
+        if not said["low"] <= result["balanced error"] <= said["high"]
+    ]
+    silent = [result["balanced error"] > said["high"] for said, result in missed if not result["shift"]]
     print_row(
         name,
         f"{len(stated)} of {len(results)}",
@@ -30,7 +34,7 @@ def print_coverage(name, results):
         len(missed) - len(silent),
         sum(silent),
         len(silent) - sum(silent),
-        f"{100 * np.median([said['estimate'] - result['error'] for said, result in stated]):+.1f}",
+        f"{100 * np.median([said['estimate'] - result['balanced error'] for said, result in stated]):+.1f}",
         f"{100 * np.mean([said['high'] - said['low'] for said, _ in stated]):.1f}",
     )
 

@@ -84,6 +84,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The share of a class that must be caught, as in {"crack": 0.95}. "anomalous" is all but `normal`.
     classes : list of labels or dict, default=None
         Words for some classes, as in {"T72": "a tank"}; it implies "best". With these, `fit` needs no image.
+    teacher : bool, default=False
+        True labels the unlabelled images at best effort, for a model that predicts at the default's speed.
     label_column : str, default=None
         The column of a table or data frame that holds the labels. None finds it by its name.
     group_column : str, default=None
@@ -143,6 +145,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         normal: LabelValue | None = None,
         catch: Mapping[Any, float] | None = None,
         classes: Sequence[LabelValue] | Mapping[Any, str | None] | None = None,
+        teacher: bool = False,
         label_column: str | None = None,
         group_column: str | None = None,
         random_state: RandomState = 0,
@@ -164,6 +167,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.normal = normal
         self.catch = catch
         self.classes = classes
+        self.teacher = teacher
         self.label_column = label_column
         self.group_column = group_column
         self.random_state = random_state
@@ -334,6 +338,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
         normal=recipe.normal,
         catch=dict(recipe.catch) or None,
         classes=dict(recipe.classes) or None,
+        teacher=recipe.teacher,
         random_state=recipe.seed,
         device=device,
     )

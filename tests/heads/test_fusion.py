@@ -1,7 +1,9 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
-from handful.heads import families
+from handful.heads import families, priors
 from handful.heads.families import Family
 from handful.heads.fusion_training import fit_fusion
 from handful.heads.labels import Labels
@@ -89,3 +91,37 @@ def test_names_help_where_they_fit_and_are_dropped_where_they_mislead(pooled):
     )
     assert fitting[0] < without[0] - 0.15 and misleading[0] < without[0] + 0.02
     assert fitting[1] == pytest.approx(fitting[0], abs=0.08) and misleading[2] < 0.05
+
+
+def test_a_teacher_betters_the_head_without_being_in_it():
+    errors = []
+    for seed, teaching in product(range(5), (False, True)):
+        rows, classes = blobs([4] * 3, 3, [seed, 0], values=100)
+        (pool, _), (new, truth) = (blobs([n] * 3, 3, [seed, n], values=100) for n in (40, 100))
+        sharp = Family({"b": rows[:, None, :3]}, {"b": pool[:, :3]}, only_teaches=True)
+        labels = Labels.with_folds(classes, np.arange(12), seed=0)
+        head = fit_fusion([*[sharp] * teaching, Family({"a": rows[:, None]}, {"a": pool})], labels).head
+        assert head.views == ["a"]
+        errors.append(np.mean(class_errors(head.scores({"a": new}), truth)))
+    assert np.mean(errors[1::2]) < np.mean(errors[::2]) - 0.05
+
+
+def mean_error(reliance, own_gap, rivals_gap, per_class):
+    """Of a pretrained family beside three others."""
+    errors = []
+    for seed in range(20):
+        gaps = dict(zip("abcd", [own_gap, *[rivals_gap] * 3], strict=True))
+        known, new = (
+            {name: blobs([n] * 2, gap, [seed, n, ord(name)])[0] for name, gap in gaps.items()}
+            for n in (per_class, 100)
+        )
+        labels = Labels.with_folds(np.repeat([0, 1], per_class), np.arange(2 * per_class), seed=0)
+        views = [Family({name: rows[:, None]}, pretrained=name == "a") for name, rows in known.items()]
+        head = fit_fusion(views, labels, reliance=reliance).head
+        errors.append(class_errors(head.scores(new), np.repeat([0, 1], 100)))
+    return np.mean(errors)
+
+
+def test_a_family_that_is_relied_on_gives_way_to_evidence_but_not_to_luck():
+    assert mean_error(priors.FULL, 1.5, 0, 5) < mean_error(priors.NONE, 1.5, 0, 5) - 0.02
+    assert mean_error(priors.FULL, 0, 4, 10) < 0.05

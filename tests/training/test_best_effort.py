@@ -1,4 +1,4 @@
-"""These tests download SigLIP 2 and ResNet-18 once."""
+"""These tests download SigLIP 2 once."""
 
 import json
 
@@ -6,14 +6,11 @@ import numpy as np
 import pytest
 
 from handful import load
-from handful.datasets import collect
 from handful.features.backbone.runner import runner_for
 from handful.features.backbone.text import embed_texts
-from handful.features.backbone.weights import RESNET, SIGLIP, find_backbone
+from handful.features.backbone.weights import SIGLIP, find_backbone
 from handful.features.machine import Machine
-from handful.images.preparation import learn_preparation
-from handful.training.fusion_recipe import RESNET_SIZE, choose_extractor
-from handful.training.recipes import make_recipe
+from handful.model.storage import load_model
 
 
 def test_the_best_effort_fits_reports_and_predicts(command, digit_folders, tmp_path):
@@ -24,14 +21,13 @@ def test_the_best_effort_fits_reports_and_predicts(command, digit_folders, tmp_p
     assert load(tmp_path / "m").score(paths, [path.parent.name for path in paths]) > 0.9
 
 
-@pytest.mark.parametrize(("size", "backbones"), [(None, 3), (RESNET_SIZE, 2)])
-def test_a_backbone_that_is_there_twice_keeps_its_views_apart(digit_folders, size, backbones):
-    preparation = learn_preparation(collect([digit_folders], split="train").items)
-    recipe, machine = make_recipe(effort="best", size=size), Machine(backbone=RESNET)
-    extractor = choose_extractor(recipe, preparation, machine)
-    keys = [key for family in extractor.families() for key in family]
-    assert len(extractor.backbones) == backbones
-    assert len(set(map(extractor.shown_name, keys))) == len(keys)
+def test_a_teacher_is_no_part_of_the_model(command, digit_folders, tmp_path):
+    words = "fit", digit_folders / "train", "-o", tmp_path / "m", "--teacher"
+    assert "Give some with --unlabelled" in command(*words)[2]
+    assert "cannot be used with" in command(*words, "--effort", "fast")[2]
+    code, _, errors = command(*words, "--unlabelled", digit_folders / "test")
+    assert code == 0 and "Unlabelled images used" in errors and load(tmp_path / "m").teacher
+    assert list(load_model(tmp_path / "m").extractor.backbones) == ["main"]
 
 
 def test_siglip_gives_the_embedding_that_its_publishers_code_gives():

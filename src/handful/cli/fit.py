@@ -12,7 +12,7 @@ from handful.cli.reporting import try_report
 from handful.errors import InputError
 from handful.model.recipe import Recipe
 from handful.outputs.guard import check_output
-from handful.training.recipes import check_takes_pool
+from handful.training.recipes import check_takes_pool, with_teacher
 
 if TYPE_CHECKING:
     from handful.analysis.checks import Finding
@@ -28,6 +28,10 @@ def fit(
     unlabelled: Annotated[
         list[str] | None, typer.Option(metavar="DATA", help="Images without labels, to learn from too.")
     ] = None,
+    teacher: Annotated[
+        bool,
+        typer.Option("--teacher", help="Label those at best effort, and predict at the default's speed."),
+    ] = False,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
     backbone: options.Backbone = None,
@@ -37,6 +41,8 @@ def fit(
     json: options.Json = False,
 ) -> None:
     """Learn a classifier from labelled images, and write a report on it beside the model."""
+    if teacher:
+        recipe = with_teacher(recipe)
     if unlabelled:
         check_takes_pool(recipe)
     if not (data or recipe.classes):

@@ -120,9 +120,14 @@ def extracted_as(view: View) -> View:
     return view.source if isinstance(view, DerivedView) else view
 
 
+def suits_backbones(preparation: Preparation) -> bool:
+    """Tiny images and radar chips are unlike what they learned from."""
+    return not preparation.radar and preparation.typical_side >= 48
+
+
 def backbone_size(preparation: Preparation) -> int:
-    """Tiny images and radar chips hold no detail that a large input would bring out."""
-    return 112 if preparation.radar or preparation.typical_side < 48 else 224
+    """A large input would bring out no detail in an image that does not suit them."""
+    return 224 if suits_backbones(preparation) else 112
 
 
 def view_values(key: str, features: Features) -> np.ndarray:

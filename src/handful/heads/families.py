@@ -30,6 +30,8 @@ class Family:
     kernels: Mapping[str, tuple[float, bool, bool]] = field(default_factory=dict)  # for `Kernel.learn`
     # The key for the class names' part, and their (classes, values) directions in the first view.
     names: tuple[str, np.ndarray] | None = None
+    pretrained: bool = False
+    only_teaches: bool = False  # it helps to label the pool, and is no part of the head
 
 
 @dataclass(frozen=True)

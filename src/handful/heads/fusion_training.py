@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from handful.heads.families import Family, Member, fit_family
 from handful.heads.fusion_head import FusionHead, KernelTerm
 from handful.heads.labels import Labels
 from handful.heads.names import NameTerm
+from handful.heads.priors import NONE, Reliance, priors_of
 from handful.heads.propagation import PoolSystem, guess_labels
-from handful.heads.stacking import learn_stack
+from handful.heads.stacking import Prior, learn_stack
 from handful.runtime import progress
 from handful.runtime.threads import single_threaded_libraries
 
@@ -25,49 +27,75 @@ class Fusion:
 
 @single_threaded_libraries()
 def fit_fusion(
-    families: Iterable[Family], labels: Labels, seed: int = 0, device: str = "cpu", lead: Member | None = None
+    families: Iterable[Family],
+    labels: Labels,
+    seed: int = 0,
+    device: str = "cpu",
+    lead: Member | None = None,
+    reliance: Reliance = NONE,
 ) -> Fusion:
     """The `lead`, or else the first family, is the one to rely on when the labels are too few to choose."""
-    members = [lead] if lead else []
-    members += [member for family in families for member in fit_family(family, labels, seed, device)]
-    rarity = np.log(labels.counts).mean() - np.log(labels.counts)
-    rarity_scores = np.broadcast_to(rarity, labels.one_hot.shape)
+    fitted = [
+        (each.only_teaches, each.pretrained, fit_family(each, labels, seed, device)) for each in families
+    ]
+    fitted.sort(key=lambda family: family[0])  # so the head's members are the first of the teacher's
 
-    held_out = np.empty(labels.one_hot.shape)
-    fold_weights = []
-    for fold, rows in enumerate(labels.fold_rows):
-        scores = np.stack([*(m.nested[fold] if m.nested else m.held_out for m in members), rarity_scores])
-        others = np.setdiff1d(np.arange(len(labels)), rows)
-        stack = learn_stack(scores[:, others], labels.subset(others), lead is not None)
-        held_out[rows] = np.tensordot(stack, scores[:, rows], 1)
-        fold_weights.append(stack[:-1])
+    def stacked(with_teachers: bool) -> _Stacked:
+        chosen = [
+            (pretrained, members) for teaches, pretrained, members in fitted if with_teachers or not teaches
+        ]
+        members = [*filter(None, [lead]), *(member for _, members in chosen for member in members)]
+        return _stacked(members, priors_of(chosen, reliance, lead is not None), labels)
 
-    stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels, lead is not None)
-    weights = stack[:-1]
+    own = stacked(with_teachers=False)
+    members, weights, held_out = own.members, own.weights, own.held_out
     dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
     own_votes = None
     if members[0].pool:
-        dual_coef, own_votes, gain = _with_pool(members, weights, fold_weights, labels, device)
-        held_out += gain
-    head = FusionHead(
-        _terms(members, weights, dual_coef), stack[-1] * rarity, own_votes, _names(members, weights)
-    )
+        teacher = stacked(with_teachers=True) if fitted[-1][0] else own
+        dual_coef, own_votes, gain = _with_pool(own, teacher, labels, device)
+        held_out = held_out + gain
+    head = FusionHead(_terms(members, weights, dual_coef), own.bias, own_votes, _names(members, weights))
     return Fusion(head, held_out, _shares(members, weights))
 
 
+class _Stacked(NamedTuple):
+    members: list[Member]
+    weights: np.ndarray
+    fold_weights: list[np.ndarray]  # each learned without that fold
+    bias: np.ndarray  # (classes,)
+    held_out: np.ndarray
+
+
+def _stacked(members: list[Member], priors: list[Prior], labels: Labels) -> _Stacked:
+    rarity = np.log(labels.counts).mean() - np.log(labels.counts)
+    rarity_scores, priors = np.broadcast_to(rarity, labels.one_hot.shape), [*priors, Prior()]
+    held_out, fold_weights = np.empty(labels.one_hot.shape), []
+    for fold, rows in enumerate(labels.fold_rows):
+        scores = np.stack([*(m.nested[fold] if m.nested else m.held_out for m in members), rarity_scores])
+        others = np.setdiff1d(np.arange(len(labels)), rows)
+        stack = learn_stack(scores[:, others], labels.subset(others), priors)
+        held_out[rows] = np.tensordot(stack, scores[:, rows], 1)
+        fold_weights.append(stack[:-1])
+    stack = learn_stack(np.stack([*(m.held_out for m in members), rarity_scores]), labels, priors)
+    return _Stacked(members, stack[:-1], fold_weights, stack[-1] * rarity, held_out)
+
+
 def _with_pool(
-    members: Sequence[Member],
-    weights: np.ndarray,
-    fold_weights: Sequence[np.ndarray],
-    labels: Labels,
-    device: str,
+    own: _Stacked, teacher: _Stacked, labels: Labels, device: str
 ) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
     """The members' dual_coef with the pool, its own votes, and what it adds to held-out logits.
 
-    The pool is labelled afresh for each fold, or it would hand the fold's labels back to it.
+    The `teacher` labels the pool afresh for each fold, or it would hand the fold's labels back to it.
     """
-    learns = np.array([member.names is None for member in members])
-    used = np.flatnonzero(learns * (weights + np.sum(fold_weights, axis=0))).tolist()
+    members = teacher.members
+
+    def learners(stack: np.ndarray) -> list[int]:
+        return [index for index in np.flatnonzero(stack).tolist() if members[index].names is None]
+
+    used = {
+        at for each in (own, teacher) for at in learners(each.weights + np.sum(each.fold_weights, axis=0))
+    }
     systems = {
         index: PoolSystem(
             members[index].kernel_with_pool(device), labels, members[index].augmentations, device
@@ -75,30 +103,29 @@ def _with_pool(
         for index in progress.track(used, "Placing the unlabelled images", len(used))
     }
 
-    def guess(stack: np.ndarray, left_out: np.ndarray) -> tuple[list[int], np.ndarray]:
-        active = np.flatnonzero(learns * stack).tolist()
-        fixed = sum(
-            weight * each.on_pool
-            for each, weight in zip(members, stack, strict=True)
-            if each.on_pool is not None
-        )
-        return active, guess_labels(
-            [systems[index] for index in active], stack[active].tolist(), left_out, fixed
-        )
+    def guess(stack: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        pairs, active = zip(members, stack, strict=True), learners(stack)
+        fixed = sum(weight * each.on_pool for each, weight in pairs if each.on_pool is not None)
+        return guess_labels([systems[index] for index in active], stack[active].tolist(), left_out, fixed)
 
     gain = np.zeros(labels.one_hot.shape)
-    folds = progress.track(labels.fold_rows, "Estimating the error", len(fold_weights))
-    for rows, stack in zip(folds, fold_weights, strict=True):
-        active, guessed = guess(stack, rows)
-        for index in active:
+    folds = progress.track(labels.fold_rows, "Estimating the error", len(labels.fold_rows))
+    for rows, stack, teaching in zip(folds, own.fold_weights, teacher.fold_weights, strict=True):
+        guessed = guess(teaching, rows)
+        for index in learners(stack):
             gain[rows] += stack[index] * (
                 systems[index].held_out(guessed, rows) - members[index].held_out[rows]
             )
-    active, guessed = guess(weights, np.zeros(0, int))
-    own_votes = np.sum([weights[index] * systems[index].own_votes(guessed) for index in active], axis=0)
-    dual_coef = {index: systems[index].dual_coef(guessed) for index in active}
-    for index in np.flatnonzero(~learns * weights).tolist():
-        dual_coef[index] = np.pad(members[index].dual_coef, ((members[index].pool, 0), (0, 0)))
+    guessed = guess(teacher.weights, np.zeros(0, int))
+    own_votes = np.sum(
+        [own.weights[at] * systems[at].own_votes(guessed) for at in learners(own.weights)], axis=0
+    )
+    dual_coef = {
+        index: systems[index].dual_coef(guessed)
+        if members[index].names is None
+        else np.pad(members[index].dual_coef, ((members[index].pool, 0), (0, 0)))
+        for index in np.flatnonzero(own.weights).tolist()
+    }
     return dual_coef, own_votes, gain
 
 

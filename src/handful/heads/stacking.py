@@ -3,17 +3,25 @@
 This is stacking (Wolpert, 1992), with the non-negative weights of Breiman (1996).
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from handful.heads.labels import Labels
 
-# A price on each unit of weight leaves out members that help by chance; the square spreads the rest.
-PRICE = 1.0
-SPREAD = 0.1
-LEAST_FIRST_WEIGHT = 0.5  # with no evidence at all, the first member still picks the label
-# A few labels would trade a member that is known to be good for ones that were right by luck.
-LEAST_LEAD_WEIGHT = 5.0
-PRICE_BESIDE_A_LEAD = 2.5
+
+class Prior(NamedTuple):
+    """A weight w costs `price * w + pull * (w - centre)^2`, beside the cross-entropy of the held-out scores.
+
+    The price leaves out members that help by chance. The pull spreads the rest, or holds them near a weight
+    that is good before any label is seen.
+    """
+
+    price: float = 1.0
+    pull: float = 0.1
+    centre: float = 0.0
+    least: float = 0.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -28,17 +36,17 @@ def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -
     return float(weights @ losses), weights[:, None] * (probabilities - wanted)
 
 
-def learn_stack(scores: np.ndarray, labels: Labels, led: bool = False) -> np.ndarray:
-    """A weight for each member of the (members, n, classes) held-out `scores`. `led` trusts the first."""
+def learn_stack(scores: np.ndarray, labels: Labels, priors: Sequence[Prior]) -> np.ndarray:
+    """A weight for each member of the (members, n, classes) held-out `scores`."""
     from scipy.optimize import minimize
 
     scores = scores.astype(np.float64)
-    prices = np.array([PRICE] + [PRICE_BESIDE_A_LEAD if led else PRICE] * (len(scores) - 1))
+    prices, pulls, centres, least = np.array(priors).T
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = cross_entropy(np.tensordot(weights, scores, 1), labels.one_hot, labels.weights)
-        penalty = prices @ weights + SPREAD * weights @ weights
-        return loss + penalty, np.tensordot(scores, gradient, 2) + prices + 2 * SPREAD * weights
+        penalty = prices @ weights + pulls @ np.square(weights - centres)
+        return loss + penalty, np.tensordot(scores, gradient, 2) + prices + 2 * pulls * (weights - centres)
 
-    bounds = [(LEAST_LEAD_WEIGHT if led else LEAST_FIRST_WEIGHT, None)] + [(0, None)] * (len(scores) - 1)
+    bounds = [(each, None) for each in least]
     return np.asarray(minimize(objective, np.ones(len(scores)), jac=True, method="L-BFGS-B", bounds=bounds).x)

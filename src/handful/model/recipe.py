@@ -21,11 +21,14 @@ class Recipe(msgspec.Struct, frozen=True):
     normal: str | None = None
     catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
     classes: tuple[tuple[str, str], ...] = ()  # a class, and the user's words for it, which may be none
+    teacher: bool = False  # what the best effort adds only labels the pool
 
     def describe(self, detector: bool = False) -> str:
-        goals = [f"--normal {self.normal}"] * bool(self.normal) + [
-            f"--catch {name}={share:g}" for name, share in self.catch
-        ]
+        goals = (
+            ["--teacher"] * self.teacher
+            + [f"--normal {self.normal}"] * bool(self.normal)
+            + [f"--catch {name}={share:g}" for name, share in self.catch]
+        )
         return ", ".join(["a detector of unusual patches" if detector else self._method(), *goals])
 
     def _method(self) -> str:

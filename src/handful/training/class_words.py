@@ -66,8 +66,8 @@ def fit_names(
     names = sorted((name for name, _ in recipe.classes), key=values.__getitem__ if values else None)
     if len(names) < 2:
         raise InputError("With no labelled image, name at least two classes, each with --class.")
-    if recipe.normal or recipe.catch:
-        raise InputError("--normal and --catch need labelled images.")
+    if recipe.normal or recipe.catch or recipe.teacher:
+        raise InputError("--normal, --catch and --teacher need labelled images.")
     photo = item_of(
         np.indices((SIGLIP_SIZE, SIGLIP_SIZE, 3), np.uint8).sum(axis=0, dtype=np.uint8), "a photo"
     )

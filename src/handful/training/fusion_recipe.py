@@ -4,29 +4,39 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from handful.features.backbone.weights import DINOV2, RESNET, SIGLIP, find_backbone
+from handful.features.backbone.weights import DINOV2, SIGLIP, find_backbone
 from handful.features.extraction import extract
-from handful.features.extractor import Extractor, Features, backbone_size, extracted_as, view_values
+from handful.features.extractor import (
+    Extractor,
+    Features,
+    backbone_size,
+    extracted_as,
+    suits_backbones,
+    view_values,
+)
 from handful.features.machine import Machine
 from handful.features.registry import (
     ALWAYS_EXTRACTED,
     CLASS_NAMES,
     MAIN,
+    SKETCH,
     TOKEN,
     VIEWS,
     DerivedView,
     ImageView,
     look_up,
 )
+from handful.heads import priors
 from handful.heads.families import EXACT_ROWS, Family
 from handful.heads.mixing import evidence_loss, held_out_loss
 from handful.images import Item
+from handful.images.geometry import has_plain_background
 from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
 from handful.runtime.threads import batched, map_in_threads
+from handful.training.data import TrainingData
 
 FAST_SIZE = 112
-RESNET_SIZE = 128
 MOST_BANDS = 15  # five passes of a backbone; `levels` sees every band all the same
 AUGMENTED_IMAGES = 300  # larger sets show their own variety, and each augmentation costs a backbone's pass
 BACKBONE_AUGMENTATION_COUNTS = (1, 2, 4)  # a member learns from each; the labels say which holds
@@ -34,27 +44,23 @@ DERIVED_ROWS = 24_000  # images times augmentations
 
 
 def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
-    sources = dict.fromkeys(extracted_as(view) for view in VIEWS.values() if view.family)
+    # A backbone knows all that the scene views do of ordinary images, but not the levels of other bands.
+    ordinary = recipe.pretrained and preparation.intensity.bands in (1, 3) and not preparation.radar
     thrifty = recipe.pretrained and recipe.effort == "fast"
     fixed = tuple(
         view.name
-        for view in sources
+        for view in dict.fromkeys(extracted_as(view) for view in VIEWS.values() if view.family)
         if isinstance(view, ImageView)
         and view not in ALWAYS_EXTRACTED
-        and not (thrifty and view.cost == "high")
+        and not (ordinary or (thrifty and view.cost == "high"))
     )
     most_bands = MOST_BANDS if preparation.intensity.bands > MOST_BANDS else None
     if not recipe.pretrained:
         return Extractor(fixed, most_bands=most_bands)
     size = recipe.size or (FAST_SIZE if recipe.effort == "fast" else backbone_size(preparation))
     backbones = {MAIN: find_backbone(machine.backbone or DINOV2, size)}
-    if recipe.effort == "best":
-        for role, name, side in (
-            ("siglip", SIGLIP, backbone_size(preparation)),
-            ("resnet", RESNET, RESNET_SIZE),
-        ):
-            if (backbone := find_backbone(name, side)) != backbones[MAIN]:
-                backbones[role] = backbone
+    if recipe.effort == "best" and backbones[MAIN].name != SIGLIP:
+        backbones["siglip"] = find_backbone(SIGLIP, backbone_size(preparation))
     return Extractor(fixed, None, backbones, most_bands)
 
 
@@ -89,14 +95,9 @@ def extract_augmented(
     }
 
 
-def families(
-    features: Features,
-    augmented: Features,
-    pool: Features,
-    recipe: Recipe,
-    extractor: Extractor,
-    directions: np.ndarray | None = None,
-) -> Iterator[Family]:
+def families(data: TrainingData) -> Iterator[Family]:
+    features, augmented, pool = data.examples.extracted.features, data.augmented, data.pool.features
+    recipe, extractor, directions = data.recipe, data.extractor, data.directions
     most_rows = EXACT_ROWS if pool or recipe.effort == "fast" else DERIVED_ROWS
 
     def rows_of(key: str) -> np.ndarray:
@@ -115,21 +116,26 @@ def families(
             yield Family(views, unlabelled, (most,), kernels=kernels)
             continue
         counts = tuple(count for count in BACKBONE_AUGMENTATION_COUNTS if count <= most)
-        names = (
-            (CLASS_NAMES.key(role), directions)
-            if directions is not None and role == extractor.worded
-            else None
-        )
-        # A pretrained network's own summary, the token, starts ahead of its inner layers.
+        worded = role == extractor.worded
         yield Family(
             views,
             unlabelled,
             counts,
             (held_out_loss, evidence_loss),
-            head_start=2.0,
+            head_start=2.0,  # a pretrained network's own summary, the token, starts ahead of its inner layers
             kernels=kernels,
-            names=names,
+            names=(CLASS_NAMES.key(role), directions) if worded and directions is not None else None,
+            pretrained=True,
+            only_teaches=recipe.teacher and role != MAIN,
         )
+
+
+def reliance_on_backbones(data: TrainingData) -> priors.Reliance:
+    """From the images alone. Things on a plain ground may be glyphs or silhouettes, which shape tells best."""
+    if not suits_backbones(data.preparation):
+        return priors.NONE
+    sketches = data.examples.extracted.features[SKETCH.name][..., None]
+    return priors.HEDGED if has_plain_background(list(sketches)) else priors.FULL
 
 
 def _derived_rows(view: DerivedView, features: Features, most: int | None = None) -> np.ndarray:

@@ -72,6 +72,8 @@ def extract_training_data(
     """The collection's own unlabelled images join `unlabelled`, if the recipe can use them."""
     labelled = collection.take(labelled_rows(collection))
     _check_classes(sorted(labelled.classes), recipe)
+    if recipe.teacher and not unlabelled and None not in collection.labels:
+        raise InputError("--teacher labels unlabelled images. Give some with --unlabelled.")
     preparation, extractor = plan_training(labelled, recipe, machine)
     examples = read_examples(labelled, preparation, extractor, machine, values)
     _check_classes(examples.class_names, recipe)

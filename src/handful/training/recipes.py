@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import msgspec
+
 from handful.autoencoders.spec import parse_encoder
 from handful.errors import InputError
 from handful.features.registry import VIEWS, ImageView, JoinedView, standalone_views
@@ -30,6 +32,7 @@ def make_recipe(
     normal: object = None,
     catch: Mapping[Any, object] | None = None,
     classes: Iterable[object] | Mapping[Any, object] | None = None,
+    teacher: bool = False,
 ) -> Recipe:
     """Check the options together. One that does not apply to the recipe is an error, never ignored."""
     if effort not in (None, *EFFORTS):
@@ -68,7 +71,7 @@ def make_recipe(
     ):
         if misplaced:
             raise InputError(message)
-    return Recipe(
+    recipe = Recipe(
         effort or "normal",
         bool(pretrained),
         features,
@@ -81,6 +84,15 @@ def make_recipe(
         _shares({} if catch is None else catch),
         worded,
     )
+    return with_teacher(recipe) if teacher else recipe
+
+
+def with_teacher(recipe: Recipe) -> Recipe:
+    if recipe.features or recipe.normal or recipe.effort == "fast" or not recipe.pretrained:
+        raise InputError(
+            "--teacher cannot be used with --features, --normal, --effort fast or --no-pretrained."
+        )
+    return msgspec.structs.replace(recipe, effort="best", teacher=True)
 
 
 def _class_name(label: object) -> str:

@@ -13,7 +13,7 @@ from handful.runtime import progress
 from handful.runtime.text import listed
 from handful.training.data import TrainingData
 from handful.training.detail_recipe import LearnedDetail, fit_detail
-from handful.training.fusion_recipe import families
+from handful.training.fusion_recipe import families, reliance_on_backbones
 from handful.training.goals import goals_of
 from handful.training.single_view_recipe import fit_single_view
 from handful.trust.catch import Decided, Goal, decide
@@ -49,11 +49,9 @@ def cross_validate(
     head: Head
     lead, detail = fit_detail(data.detail, examples, labels, device) if data.detail else (None, None)
     if recipe.features is None:
-        each_family = families(
-            features, data.augmented, data.pool.features, recipe, data.extractor, data.directions
-        )
+        each_family = families(data)
         steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
-        fusion = fit_fusion(steps, labels, recipe.seed, device, lead)
+        fusion = fit_fusion(steps, labels, recipe.seed, device, lead, reliance_on_backbones(data))
         head, logits, shares = fusion.head, fusion.held_out, fusion.shares
     else:
         head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)

@@ -16,7 +16,7 @@ from handful.features.backbone import hub
 DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
 SIGLIP = "google/siglip2-base-patch16-224"
 FIRST_SIGLIP = "google/siglip-base-patch16-224"  # in models of format 1
-RESNET = "timm/resnet18.a1_in1k"
+RESNET = "timm/resnet18.a1_in1k"  # likewise
 PINNED_REVISIONS = {
     DINOV2: "4610ca143709d58a633b6397a74412c2c3842454",
     SIGLIP: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
