@@ -295,7 +295,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with thread_limit(self.threads):
             self._adopt(fit_names(recipe, images, self._machine(), values))
         self.notes_, self.findings_ = [], []
-        vars(self).pop("_training", None)
+        if hasattr(self, "_training"):
+            del self._training
         return self
 
     def _machine(self) -> Machine:

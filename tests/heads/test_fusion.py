@@ -106,9 +106,9 @@ def test_a_teacher_betters_the_head_without_being_in_it():
     assert np.mean(errors[1::2]) < np.mean(errors[::2]) - 0.05
 
 
-def mean_error(reliance, own_gap, rivals_gap, per_class):
+def error_and_rivals_share(reliance, own_gap, rivals_gap, per_class):
     """Of a pretrained family beside three others."""
-    errors = []
+    results = []
     for seed in range(20):
         gaps = dict(zip("abcd", [own_gap, *[rivals_gap] * 3], strict=True))
         known, new = (
@@ -117,11 +117,13 @@ def mean_error(reliance, own_gap, rivals_gap, per_class):
         )
         labels = Labels.with_folds(np.repeat([0, 1], per_class), np.arange(2 * per_class), seed=0)
         views = [Family({name: rows[:, None]}, pretrained=name == "a") for name, rows in known.items()]
-        head = fit_fusion(views, labels, reliance=reliance).head
-        errors.append(class_errors(head.scores(new), np.repeat([0, 1], 100)))
-    return np.mean(errors)
+        fusion = fit_fusion(views, labels, reliance=reliance)
+        errors = class_errors(fusion.head.scores(new), np.repeat([0, 1], 100))
+        results.append([np.mean(errors), 1 - fusion.shares.get("a", 0)])
+    return np.mean(results, axis=0)
 
 
 def test_a_family_that_is_relied_on_gives_way_to_evidence_but_not_to_luck():
-    assert mean_error(priors.FULL, 1.5, 0, 5) < mean_error(priors.NONE, 1.5, 0, 5) - 0.02
-    assert mean_error(priors.FULL, 0, 4, 10) < 0.05
+    relied, free = (error_and_rivals_share(each, 1.5, 0, 5) for each in (priors.FULL, priors.NONE))
+    assert relied[0] < free[0] and relied[1] < free[1] / 2
+    assert error_and_rivals_share(priors.FULL, 0, 4, 10)[0] < 0.05

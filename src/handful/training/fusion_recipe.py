@@ -131,7 +131,7 @@ def families(data: TrainingData) -> Iterator[Family]:
 
 
 def reliance_on_backbones(data: TrainingData) -> priors.Reliance:
-    """From the images alone. Things on a plain ground may be glyphs or silhouettes, which shape tells best."""
+    """From the images alone. Things on a plain ground may be glyphs or outlines, which shape tells best."""
     if not suits_backbones(data.preparation):
         return priors.NONE
     sketches = data.examples.extracted.features[SKETCH.name][..., None]

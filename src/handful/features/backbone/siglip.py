@@ -82,7 +82,7 @@ def _renamed(tower: Tensors, modules: dict[str, str]) -> Tensors:
 def _blocks(tower: Tensors) -> Tensors:
     parts = {"norm1": "layer_norm1", "norm2": "layer_norm2", "attn.proj": "self_attn.out_proj"}
     parts |= {"mlp.fc1": "mlp.fc1", "mlp.fc2": "mlp.fc2"}
-    renamed = {}
+    renamed: Tensors = {}
     for number in range(LAYERS):
         block, layer = f"blocks.{number}", f"encoder.layers.{number}"
         renamed |= _renamed(tower, {f"{block}.{ours}": f"{layer}.{theirs}" for ours, theirs in parts.items()})
