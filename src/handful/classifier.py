@@ -21,7 +21,7 @@ from handful.autoencoders.spec import MODEL_SETTINGS, TRAINING_SETTINGS
 from handful.datasets import iter_items, passed_over_note, unlabelled_items
 from handful.datasets.columns import ColumnNames
 from handful.datasets.fit_inputs import caller_values, collect_for_fit
-from handful.datasets.in_memory import split_by_bands
+from handful.datasets.in_memory import flat, split_by_bands
 from handful.errors import InputError, UnreadableImageError
 from handful.features.backbone.weights import check_copy
 from handful.features.extraction import extract_all
@@ -290,7 +290,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(tags, input_tags=images)
 
     def _fit_names(self, recipe: Recipe, images: list[Item]) -> Self:
-        given = [] if self.classes is None else list(self.classes)
+        given = [] if self.classes is None else flat(self.classes)
         values = caller_values([name for name, _ in recipe.classes], given)
         with thread_limit(self.threads):
             self._adopt(fit_names(recipe, images, self._machine(), values))

@@ -3,9 +3,12 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from handful import ImageClassifier, load
+from handful.training.class_words import words_for
+from handful.training.recipes import make_recipe
 from tests.pictures import write_photos
 
 
@@ -56,3 +59,15 @@ def test_names_that_cannot_be_used_are_refused(command, digit_folders, tmp_path,
     words = [digit_folders / "train" if word == "DATA" else word for word in options]
     code, _, errors = command("fit", *words, "-o", tmp_path / "m")
     assert code == 2 and message in errors
+
+
+def test_a_leading_number_stays_where_it_alone_tells_two_classes_apart():
+    assert words_for(["1_star", "5_star", "07_NoRating"], make_recipe()) == ["1 star", "5 star", "no rating"]
+
+
+def test_words_that_an_ascii_locale_left_undecoded_are_read():
+    assert words_for(["x"], make_recipe(classes={"x": "un caf\udcc3\udca9"})) == ["un café"]
+
+
+def test_an_array_of_classes_keeps_its_numbers():
+    assert ImageClassifier(classes=np.array([10, 2])).fit().classes_.tolist() == [2, 10]

@@ -14,13 +14,13 @@ _LEADING_NUMBER = re.compile(r"^[a-z]?\d+\s*[-_.)]+\s*(?=[^\W\d_]{2})")
 _BETWEEN_WORDS = re.compile(r"[_\s]+|(?<=[^\W\d_])-|(?<=[^\W\d_]{3})(?=\d)")
 
 
-def as_words(name: str) -> str:
-    """A folder's name as it would stand in a sentence.
+def as_words(name: str, numbered: bool = False) -> str:
+    """A folder's name as it would stand in a sentence, without a leading number unless it is `numbered`.
 
     >>> [as_words(name) for name in ("04_speed70", "SeaLake", "n02085620-Große_Dogge", "T72", "7", "三毛猫")]
     ['speed 70', 'sea lake', 'große dogge', 't72', '7', '三毛猫']
     """
-    name = _LEADING_NUMBER.sub("", name)
+    name = name if numbered else _LEADING_NUMBER.sub("", name)
     pairs = zip(f" {name}", name, strict=False)
     spaced = "".join(
         f" {letter}" if before.islower() and letter.isupper() else letter for before, letter in pairs

@@ -1,5 +1,6 @@
 """The words for each class, and a first model from them alone."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -32,7 +33,8 @@ SHARPNESS = 80.0  # logits for a cosine of 1
 
 def words_for(classes: Sequence[str], recipe: Recipe) -> list[str]:
     given = {place_of(name, classes, "--class"): words for name, words in recipe.classes}
-    return [given.get(place) or as_words(name) for place, name in enumerate(classes)]
+    uses = Counter(map(as_words, classes))  # in "1_star" and "5_star", the number is the meaning
+    return [given.get(at) or as_words(name, uses[as_words(name)] > 1) for at, name in enumerate(classes)]
 
 
 def reads_words(preparation: Preparation, extractor: Extractor) -> bool:

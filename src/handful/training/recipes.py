@@ -45,7 +45,7 @@ def make_recipe(
         encoder, columns, [int(hidden)] if isinstance(hidden, int | Integral) else hidden, settings or {}
     )
 
-    worded = _words(() if classes is None else classes)
+    worded = () if classes is None else _words(classes)
     if worded and effort is None and features is None:
         effort = "best"
 
@@ -104,10 +104,12 @@ def _class_name(label: object) -> str:
 
 
 def _words(classes: Iterable[object] | Mapping[Any, object]) -> tuple[tuple[str, str], ...]:
+    from handful.datasets.names import tidy
+
     if isinstance(classes, str) or not isinstance(classes, Iterable):
         raise InputError(f"classes must be a list of names, or map them to words, not {classes!r}.")
     pairs = classes.items() if isinstance(classes, Mapping) else [(each, None) for each in classes]
-    words = tuple((_class_name(label), " ".join(str(text or "").split())) for label, text in pairs)
+    words = tuple((_class_name(label), tidy(str(text or ""))) for label, text in pairs)
     if len({name.casefold() for name, _ in words}) < len(words):
         raise InputError("--class names a class twice.")
     return words
