@@ -294,7 +294,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         values = caller_values([name for name, _ in recipe.classes], given)
         with thread_limit(self.threads):
             self._adopt(fit_names(recipe, images, self._machine(), values))
-        self.notes_, self.findings_ = [], []
+        self.notes_, self.findings_ = self._model.preparation.describe(), []
         if hasattr(self, "_training"):
             del self._training
         return self
@@ -331,7 +331,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
     classifier = ImageClassifier(
         effort=None if recipe.features else recipe.effort,
         pretrained=recipe.pretrained,
-        backbone=backbone or (model.extractor.chosen_backbone if any(model.counts) else None),
+        backbone=backbone or (None if model.by_names else model.extractor.chosen_backbone),
         features=recipe.features,
         crop=recipe.crop,
         size=recipe.size,

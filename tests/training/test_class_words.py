@@ -36,6 +36,7 @@ def test_names_alone_give_a_model_that_claims_no_estimate(command, photos, tmp_p
         json.loads(command("evaluate", model, tmp_path / "truth.csv", "--json")[1])["error"]["estimate"]
         == 0.5
     )
+    assert "goes by the class names alone" in (tmp_path / "m.evaluation.html").read_text(encoding="utf-8")
 
 
 def test_predicting_needs_no_text_tower_and_keeps_the_callers_labels(photos, monkeypatch):
@@ -52,6 +53,7 @@ def test_predicting_needs_no_text_tower_and_keeps_the_callers_labels(photos, mon
         (["--class", "cat", "--class", "Cat"], "twice"),
         (["--class", "cat", "--class", "dog", "--effort", "fast"], "needs --effort best"),
         (["--class", "cat", "--class", "dog", "--catch", "cat=0.9"], "need labelled images"),
+        (["--class", "cat", "--class", "dog", "--backbone", "resnet18"], "--backbone does not apply"),
         (["DATA", "--class", "eight=a snowman"], "the classes are 'one', 'seven', 'zero'"),
     ],
 )

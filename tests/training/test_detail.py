@@ -142,6 +142,7 @@ def test_classes_that_differ_as_a_whole_pay_nothing_for_detail(monkeypatch):
         (["good", "test/a"], ["--normal", "good"], "Give a folder that holds one folder"),
         (["good"], ["--normal", "good", "--catch", "anomalous=0.9"], "Add a class of defects"),
         (["good"], ["--normal", "good", "--effort", "best"], "does not apply to a detector"),
+        (["good"], ["--normal", "good", "--class", "good=a plate"], "--class does not apply"),
         (["train"], ["--catch", "anomalous=0.9"], "name that with --normal"),
         (["train"], ["--catch", "a=95"], "such as 0.95"),
         (["train"], ["--catch", "a"], "CLASS=SHARE"),

@@ -65,6 +65,6 @@ def explain(
     page = write_explanations(output, model_file.name, model, followed())
     if passed_over:
         tell(passed_over_note(passed_over))
-    if not known.examples:
+    if not (known.examples or model.by_names):
         tell("The training images are not at hand. To show the most similar ones, give them with --training.")
     print(f"Wrote {page}, and an overlay for each image in {output / 'overlays'}: {readable[True]:,}.")

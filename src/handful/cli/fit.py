@@ -71,7 +71,9 @@ def fit(
     if has_only_names(collection, recipe):
         save_model(model := fit_names(recipe, [*collection.items, *pool], machine), output)
         withdraw_page(FIT_PAGE, report)  # it tells of the model that was there before
-        return show(_Fitted(model, output, None, collection.tables, [], []))
+        for note in (notes := [*collection.notes, *model.preparation.describe()]):
+            tell(note)
+        return show(_Fitted(model, output, None, collection.tables, notes, []))
 
     training = train(collection, recipe, pool, machine)
     save_model(training.model, output)
@@ -140,7 +142,7 @@ def _print_text(fitted: _Fitted) -> None:
         print(table.describe())
     if model.is_detector:
         print(f"Learned what is {model.classes[0]!r} from {sum(model.counts):,} images.\n{sentences}")
-    elif not any(model.counts):
+    elif model.by_names:
         print(f"Made a model of {len(model.classes)} classes.\n{sentences}")
     else:
         print(f"Learned {len(model.classes)} classes from {sum(model.counts):,} images.")

@@ -77,6 +77,11 @@ class Model(msgspec.Struct, frozen=True):
         return isinstance(self.head, DetectorHead)
 
     @property
+    def by_names(self) -> bool:
+        """Whether it has seen no labelled image, and goes by the class names alone."""
+        return not any(self.counts)
+
+    @property
     def normal(self) -> int | None:
         """The normal class, whether the user named it or `fit` found it."""
         name = self.extractor.detail and self.extractor.detail.normal
@@ -84,7 +89,7 @@ class Model(msgspec.Struct, frozen=True):
 
     def verdicts(self) -> list[str]:
         """How far to trust it, in sentences."""
-        if not any(self.counts):
+        if self.by_names:
             return [NAMES_ALONE]
         sentences = [] if self.is_detector else [verdict(self.error, len(self.classes))]
         if self.alarm and self.normal is not None:

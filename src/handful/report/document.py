@@ -139,7 +139,7 @@ def _write(
 
 def _curve(results: Results, similarity: Similarity, rows: np.ndarray) -> Curve | None:
     rows = rows[results.tested[rows]]
-    if not len(rows):
+    if not len(rows) or results.model.by_names:
         return None
     size = float(np.mean(results.model.counts))
     return learning_curve(similarity.among(rows), results.labels_of(rows), size, results.error)

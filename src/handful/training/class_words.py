@@ -66,10 +66,12 @@ def fit_names(
 ) -> Model:
     """`images` have no labels. They only show how to read others; without any, those are taken for photos."""
     names = sorted((name for name, _ in recipe.classes), key=values.__getitem__ if values else None)
+    if recipe.normal or recipe.catch or recipe.teacher:
+        raise InputError("With --class, the options --normal, --catch and --teacher need labelled images.")
+    if machine.backbone:
+        raise InputError("--backbone does not apply to names alone, which only SigLIP 2 can read.")
     if len(names) < 2:
         raise InputError("With no labelled image, name at least two classes, each with --class.")
-    if recipe.normal or recipe.catch or recipe.teacher:
-        raise InputError("--normal, --catch and --teacher need labelled images.")
     photo = item_of(
         np.indices((SIGLIP_SIZE, SIGLIP_SIZE, 3), np.uint8).sum(axis=0, dtype=np.uint8), "a photo"
     )

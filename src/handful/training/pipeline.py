@@ -15,7 +15,7 @@ from handful.model.fitted import LabelValue
 from handful.model.recipe import Recipe
 from handful.runtime.devices import resolve_device
 from handful.training import fusion_recipe
-from handful.training.class_words import class_directions, words_for
+from handful.training.class_words import class_directions, reads_words, words_for
 from handful.training.data import TrainingData
 from handful.training.detail_trial import with_detail
 from handful.training.detector import fit_detector
@@ -94,6 +94,10 @@ def extract_training_data(
         )
     class_values = tuple(values[name] if values else name for name in examples.class_names)
     notes = [*collection.notes, *preparation.describe(), *_lost_classes(labelled, examples)]
+    if extractor.worded and not reads_words(preparation, extractor):
+        notes.append(
+            "The class names are not used with so many bands. To use them, choose three with --bands."
+        )
     return TrainingData(
         recipe,
         preparation,
@@ -112,7 +116,8 @@ def _check_classes(names: Sequence[str], recipe: Recipe) -> None:
     if recipe.normal is None:
         require_two_classes(names)
     elif len(names) == 1 and recipe.effort == "best":
-        raise InputError("--effort best does not apply to a detector, which compares patches alone.")
+        option = "--class" if recipe.classes else "--effort best"
+        raise InputError(f"{option} does not apply to a detector, which compares patches alone.")
     goals_of(recipe, names)
     words_for(names, recipe)
 
