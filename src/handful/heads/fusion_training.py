@@ -36,7 +36,9 @@ def fit_fusion(
 ) -> Fusion:
     """The `lead`, or else the first family, is the one to rely on when the labels are too few to choose."""
     fitted = [
-        (each.only_teaches, each.pretrained, fit_family(each, labels, seed, device)) for each in families
+        (each.only_teaches, each.pretrained, fit_family(each, labels, seed, device))
+        for each in families
+        if each.pool or not each.only_teaches
     ]
     fitted.sort(key=lambda family: family[0])  # so the head's members are the first of the teacher's
 

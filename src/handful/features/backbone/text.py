@@ -32,7 +32,6 @@ def embed_texts(texts: Sequence[str], backbone: Backbone, machine: Machine) -> n
         with _loading:
             encode = _encoder(backbone, machine.local_copy)
         values = encode(text)
-        values /= np.linalg.norm(values)
         if cache:
             cache.put(key, {"text": values})
         return values
@@ -50,7 +49,13 @@ def _encoder(backbone: Backbone, local_copy: Path | None) -> Callable[[str], np.
     tower = TextTower(folder_of(backbone, local_copy))
     tokenizer = Tokenizer.from_buffer(_tokenizer_file(backbone))
     tokenizer.enable_truncation(TEXT_TOKENS)
-    return lambda text: tower.run(tokenizer.encode(text).ids)
+
+    @functools.lru_cache(maxsize=4096)  # without a feature cache, the page would read them at each new label
+    def encode(text: str) -> np.ndarray:
+        values = tower.run(tokenizer.encode(text).ids)
+        return np.asarray(values / np.linalg.norm(values))
+
+    return encode
 
 
 def _tokenizer_file(backbone: Backbone) -> bytes:
