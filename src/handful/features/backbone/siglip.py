@@ -67,7 +67,8 @@ class TextTower(torch.nn.Module):
 def _tower(folder: Path, prefix: str) -> Tensors:
     """Without the vocabulary, which is half of the file, and of which a text needs a few rows."""
     with safe_open(folder / "model.safetensors", "pt") as file:
-        names = [name for name in file.offset_keys() if name.startswith(prefix) and _TOKENS not in name]
+        stored = file.keys()
+        names = [name for name in stored if name.startswith(prefix) and _TOKENS not in name]
         return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
 
