@@ -1,3 +1,4 @@
+import io
 import os
 
 import numpy as np
@@ -143,6 +144,14 @@ def test_imagej_display_table_changes_no_value(path, table):
     tifffile.imwrite(path, values[..., 0], **table, **IMAGEJ)
     with Image.open(path) as opened:
         assert np.array_equal(read_image(path), values) and np.array_equal(read_image(opened), values)
+
+
+def test_a_loaded_tiff_is_read_after_its_stream_has_closed():
+    values = measurements(1, np.uint8)
+    with io.BytesIO() as stream:
+        Image.fromarray(values[..., 0]).save(stream, "TIFF", description="from a scanner")
+        (opened := Image.open(stream)).load()
+    assert np.array_equal(read_image(opened), values)
 
 
 def test_imagej_channels_under_a_display_table_are_all_read(path):

@@ -146,6 +146,8 @@ def _display_table(tiff: Any) -> np.ndarray | None:
     try:
         description, photometric, colormap, bits = (tiff.tag_v2.get(ExifTags.Base[name]) for name in names)
     except ValueError:  # Pillow reads tags on demand, and has closed the file of an image that is loaded
+        if not tiff.filename:  # a closed stream
+            return None
         with Path(tiff.filename).open("rb") as file:
             return _display_table(_opened(file, "Tiff"))
     return display_table(description, photometric, colormap, bits and bits[0])
