@@ -151,3 +151,33 @@ def test_the_mouse_two_tabs_and_a_server_that_stops(pool, run_label, open_tab):
     tab.keyboard.press("1")
     expect(tab.locator("#gone")).to_be_visible()
     expect(tab.locator(".card .given")).to_have_count(13)
+
+
+@pytest.mark.usefixtures("without_a_model")
+def test_words_are_typed_and_what_they_find_is_no_test(pool, run_label, open_tab):
+    """The server's answers are altered, so that no backbone need read the words."""
+    tab, asked = open_tab(run_label(*sorted(pool.iterdir())[:4])[1]), []
+
+    def with_search(route):
+        route.fulfill(json=route.fetch().json() | {"readsWords": True})
+
+    def as_look_alikes(route):
+        asked.append(route.request.post_data_json.get("words"))
+        route.continue_(post_data=route.request.post_data_json | {"view": "alike"})
+
+    tab.route("**/api/state", with_search)
+    tab.reload()
+    expect(tab.locator("#words")).to_be_visible()
+    tab.route("**/api/screen", as_look_alikes)
+    tab.keyboard.type("# \n")
+    expect(tab.locator("#words")).to_be_focused()
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#grid")).to_be_focused()
+    tab.keyboard.type("#2 red.\n")
+    expect(tab.locator("#about")).to_contain_text("your words")
+    assert len(names_on(tab)) == 4 and [each for each in asked if each is not None] == ["2 red."]
+
+    with tab.expect_request("**/api/label") as labelling:
+        tab.keyboard.type("red\n")
+    assert labelling.value.post_data_json["answers"][0]["how"] == "beside a guess"
+    tab.unroute_all(behavior="ignoreErrors")

@@ -82,7 +82,8 @@ export function act(name, body, complain) {
 function howGiven(card, inBulk) {
   const { view } = screens.screen;
   const isLed = card.guess !== null || (grid.shownLabel(card) >= 0 && !card.blind);
-  if (!isLed) return "blind";
+  // A search ranks by the very words that the model guesses by, so its labels are no test of it.
+  if (!isLed) return view === "words" ? "beside a guess" : "blind";
   const isGuess = view === "review" || card.origin === "guess" || (inBulk && view !== "doubtful");
   return isGuess ? "guess" : "beside a guess";
 }

@@ -144,10 +144,13 @@ export function renderFrame() {
 byId("advice").onclick = () => screens.open(advice().view);
 byId("search").onsubmit = (event) => {
   event.preventDefault();
+  const words = byId("words").value.trim();
+  if (!words) return;
   grid.focus();
-  screens.open("words", { words: byId("words").value });
+  screens.open("words", { words });
 };
-byId("words").onkeydown = ({ key }) => key === "Escape" && grid.focus();
+// Listeners, since an `onkeydown` that returns false would cancel the key.
+byId("words").addEventListener("keydown", ({ key }) => key === "Escape" && grid.focus());
 byId("refresh").onclick = screens.again;
 byId("go").onclick = ({ detail }) => detail < 2 && mainAction()?.run(); // a double click confirms one screen
 byId("pass").onclick = screens.next;
@@ -162,7 +165,7 @@ for (const [id, value] of Object.entries({ skip: SKIPPED, junk: JUNK, clear: NO_
 
 let isChosenByPointer = false;
 byId("choice").onpointerdown = () => (isChosenByPointer = true);
-byId("choice").onkeydown = () => (isChosenByPointer = false);
+byId("choice").addEventListener("keydown", () => (isChosenByPointer = false));
 byId("choice").onchange = ({ target }) => {
   if (isChosenByPointer) grid.focus();
   screens.open(screens.screen.view, { label: target.value === "" ? null : Number(target.value) });
