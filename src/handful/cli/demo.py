@@ -24,7 +24,7 @@ def demo(
         folder / name for name in ("train", "test", "digits.handful", "results.csv")
     )
     _show("fit", train, "-o", model, "--no-pretrained")
-    inspect.unwrap(fit)([str(train)], model, Recipe(pretrained=False))
+    inspect.unwrap(fit)(data=[str(train)], output=model, recipe=Recipe(pretrained=False))
     _show("predict", model, test, "-o", results)
     predict(model, [str(test)], results)
     _show("evaluate", model, test)
