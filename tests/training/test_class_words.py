@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 
 from handful import ImageClassifier, load
+from handful.datasets.fit_inputs import collect_images
+from handful.features.machine import Machine
 from handful.training.class_words import words_for
+from handful.training.pipeline import extract_training_data
 from handful.training.recipes import make_recipe
 from tests.pictures import write_photos
 
@@ -73,3 +76,10 @@ def test_words_that_an_ascii_locale_left_undecoded_are_read():
 
 def test_an_array_of_classes_keeps_its_numbers():
     assert ImageClassifier(classes=np.array([10, 2])).fit().classes_.tolist() == [2, 10]
+
+
+def test_names_that_many_bands_rule_out_are_said_to_be():
+    images = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 5), np.uint8)
+    collection, recipe = collect_images(images, ["a", "b"]), make_recipe(classes=["a"], bands="all")
+    data = extract_training_data(collection, recipe, (), Machine())
+    assert data.directions is None and any("class names are not used" in note for note in data.notes)

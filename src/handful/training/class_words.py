@@ -58,7 +58,8 @@ def only_for_classes(recipe: Recipe, classes: Sequence[str]) -> Recipe:
 
 
 def has_only_names(collection: Collection, recipe: Recipe) -> bool:
-    return bool(recipe.classes) and not collection.classes
+    """With `--normal`, a lone folder's images are that class."""
+    return bool(recipe.classes) and not (collection.classes or (recipe.normal and collection.items))
 
 
 def fit_names(
@@ -67,7 +68,7 @@ def fit_names(
     """`images` have no labels. They only show how to read others; without any, those are taken for photos."""
     names = sorted((name for name, _ in recipe.classes), key=values.__getitem__ if values else None)
     if recipe.normal or recipe.catch or recipe.teacher:
-        raise InputError("With --class, the options --normal, --catch and --teacher need labelled images.")
+        raise InputError("--normal, --catch and --teacher need labelled images.")
     if machine.backbone:
         raise InputError("--backbone does not apply to names alone, which only SigLIP 2 can read.")
     if len(names) < 2:
