@@ -1,5 +1,6 @@
 """The words for each class, and a first model from them alone."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -32,7 +33,8 @@ SHARPNESS = 80.0  # logits for a cosine of 1
 
 def words_for(classes: Sequence[str], recipe: Recipe) -> list[str]:
     given = {place_of(name, classes, "--class"): words for name, words in recipe.classes}
-    return [given.get(place) or as_words(name) for place, name in enumerate(classes)]
+    uses = Counter(map(as_words, classes))  # in "1_star" and "5_star", the number is the meaning
+    return [given.get(at) or as_words(name, uses[as_words(name)] > 1) for at, name in enumerate(classes)]
 
 
 def reads_words(preparation: Preparation, extractor: Extractor) -> bool:
@@ -56,7 +58,8 @@ def only_for_classes(recipe: Recipe, classes: Sequence[str]) -> Recipe:
 
 
 def has_only_names(collection: Collection, recipe: Recipe) -> bool:
-    return bool(recipe.classes) and not collection.classes
+    """With `--normal`, a lone folder's images are that class."""
+    return bool(recipe.classes) and not (collection.classes or (recipe.normal and collection.items))
 
 
 def fit_names(
@@ -64,10 +67,12 @@ def fit_names(
 ) -> Model:
     """`images` have no labels. They only show how to read others; without any, those are taken for photos."""
     names = sorted((name for name, _ in recipe.classes), key=values.__getitem__ if values else None)
-    if len(names) < 2:
-        raise InputError("With no labelled image, name at least two classes, each with --class.")
     if recipe.normal or recipe.catch or recipe.teacher:
         raise InputError("--normal, --catch and --teacher need labelled images.")
+    if machine.backbone:
+        raise InputError("--backbone does not apply to names alone, which only SigLIP 2 can read.")
+    if len(names) < 2:
+        raise InputError("With no labelled image, name at least two classes, each with --class.")
     photo = item_of(
         np.indices((SIGLIP_SIZE, SIGLIP_SIZE, 3), np.uint8).sum(axis=0, dtype=np.uint8), "a photo"
     )
