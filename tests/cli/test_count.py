@@ -178,7 +178,7 @@ def test_an_audit_of_one_year_does_not_stand_for_two_years_of_small_folders():
 
 
 def test_to_a_detector_every_defect_of_the_audit_is_anomalous(digit_model):
-    names, alarm = ("good", "anomalous"), Alarm(1, ErrorEstimate(0, 0, 0.1))
+    names, alarm = ("good", "anomalous"), Alarm(1, ErrorEstimate(0, 0, 0.1), 20)
     head, shares = DetectorHead(ANOMALY.name, 1, 1), {ANOMALY.name: 1.0}
     model = msgspec.structs.replace(
         load_model(digit_model),

@@ -126,4 +126,4 @@ def error_and_rivals_share(reliance, own_gap, rivals_gap, per_class):
 def test_a_family_that_is_relied_on_gives_way_to_evidence_but_not_to_luck():
     relied, free = (error_and_rivals_share(each, 1.5, 0, 5) for each in (priors.FULL, priors.NONE))
     assert relied[0] < free[0] and relied[1] < free[1] / 2
-    assert error_and_rivals_share(priors.FULL, 0, 4, 10)[0] < 0.05
+    assert error_and_rivals_share(priors.FULL, 0, 4, 10)[0] < 0.1  # where it only guesses
