@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from PIL import Image
@@ -63,3 +64,13 @@ def test_a_second_run_leaves_nothing_of_the_first_but_what_was_changed(
     (tmp_path / "overlays" / "0002-09.png").write_text("my notes")
     command("explain", digit_model, digit_folders / "test" / "one" / "10.png", "-o", tmp_path)
     assert {file.name for file in tmp_path.rglob("[!.]*.*")} == {"index.html", "0001-10.png", "0002-09.png"}
+
+
+def test_a_later_fit_under_other_labels_does_not_rename_a_models_examples(command, digit_folders, tmp_path):
+    for model, names in (("right", ("one", "zero")), ("swapped", ("zero", "one"))):
+        for source, name in zip(("one", "zero"), names, strict=True):
+            shutil.copytree(digit_folders / "train" / source, tmp_path / f"{model}-data" / name)
+        command("fit", tmp_path / f"{model}-data", "-o", tmp_path / model, "--no-pretrained")
+    command("explain", tmp_path / "right", digit_folders / "train" / "one" / "08.png", "-o", tmp_path / "why")
+    page = (tmp_path / "why" / "index.html").read_text()
+    assert re.findall(r'A training image"></div><small>(\w+)', page) == ["one"] * 3

@@ -33,6 +33,7 @@ def recall_files(model: Model, machine: Machine) -> Iterable[tuple[str, str]]:
 
 
 def _key(model: Model) -> str:
-    held_out = () if model.held_out is None else model.held_out.classes.tolist()
+    """The same images under other labels make another model."""
+    held_out = model.held_out and (list(model.held_out.by_digest()), model.held_out.classes.tolist())
     labelling = np.frombuffer(ascii((model.classes, model.counts, held_out)).encode(), np.uint8)
     return f"training-files-{digest_of(model.training_digests).hex()}-{digest_of(labelling).hex()}"
