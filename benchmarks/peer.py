@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from handful.features.backbone.weights import DINOV2, find_backbone
-from handful.features.extraction import compute_features
+from handful.features.computing import ImageFeatures
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.runtime.threads import batched, map_in_threads
@@ -32,7 +32,7 @@ def embed(images):
     extractor, machine = Extractor(backbones={"peer": find_backbone(DINOV2, SIDE)}), Machine()
 
     def tokens(batch):
-        return compute_features([_framed(image) for image in batch], extractor, machine)["peer:token"]
+        return ImageFeatures([_framed(image) for image in batch], extractor, machine)["peer:token"]
 
     return np.concatenate(list(map_in_threads(tokens, batched(images, 8)))).astype(np.float32)
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -43,6 +43,9 @@ from handful.training.class_words import fit_names, has_only_names
 from handful.training.pipeline import train
 from handful.training.recipes import check_takes_pool, make_recipe
 from handful.trust.error import beats_guessing, verdict
+
+if TYPE_CHECKING:
+    from handful.analysis.agreement import Agreement
 
 PathLike = str | os.PathLike[str]
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -86,6 +89,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Words for some classes, as in {"T72": "a tank"}; it implies "best". With these, `fit` needs no image.
     teacher : bool, default=False
         True labels the unlabelled images at best effort, for a model that predicts at the default's speed.
+    float32 : bool, default=False
+        True runs the backbones in full precision: slower, but every machine gives the same probabilities.
     label_column : str, default=None
         The column of a table or data frame that holds the labels. None finds it by its name.
     group_column : str, default=None
@@ -146,6 +151,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         catch: Mapping[Any, float] | None = None,
         classes: Sequence[LabelValue] | Mapping[Any, str | None] | None = None,
         teacher: bool = False,
+        float32: bool = False,
         label_column: str | None = None,
         group_column: str | None = None,
         random_state: RandomState = 0,
@@ -168,6 +174,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.catch = catch
         self.classes = classes
         self.teacher = teacher
+        self.float32 = float32
         self.label_column = label_column
         self.group_column = group_column
         self.random_state = random_state
@@ -267,6 +274,18 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_model_output(Path(path))
         save_model(self._model, Path(path))
 
+    def export(self, path: PathLike, check: Any = None) -> "Agreement":
+        """Write the whole model as one ONNX file, if that answers as `predict` does.
+
+        It is checked on the images of `check`, or else on some training images that are files.
+        """
+        from handful.exporting import export_model  # the onnx package is slow to import
+
+        check_is_fitted(self)
+        images = None if check is None else list(self._items(check))
+        with thread_limit(self.threads):
+            return export_model(self._model, Path(path), self._machine(), images)
+
     def save_report(self, path: PathLike) -> None:
         """Write the page that `handful fit` writes. It shows training images, so it must follow `fit`."""
         check_is_fitted(self)
@@ -340,6 +359,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "aut
         catch=dict(recipe.catch) or None,
         classes=dict(recipe.classes) or None,
         teacher=recipe.teacher,
+        float32=recipe.float32,
         random_state=recipe.seed,
         device=device,
     )

@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 
 from handful.datasets import Collection
-from handful.features.extraction import Extracted, extract
+from handful.features.batch import Extracted
+from handful.features.extraction import extract
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.registry import SKETCH, TINT
 from handful.heads.labels import groups_per_class
 from handful.images.preparation import learn_preparation
 from handful.model.recipe import Recipe
-from handful.runtime.devices import resolve_device
 from handful.runtime.text import listed
 from handful.runtime.threads import single_threaded_libraries
 from handful.training.evaluation import Evaluation
@@ -121,9 +121,7 @@ def cues_of(extracted: Extracted) -> Cues:
 def _label_faults(training: Training, machine: Machine) -> list[Finding]:
     if training.model.is_detector:
         return [*_strays(training), *_related(training)]
-    shortcuts = find_shortcuts(
-        cues_of(training.examples.extracted), training.labels, resolve_device(machine.device)
-    )
+    shortcuts = find_shortcuts(cues_of(training.examples.extracted), training.labels, machine.chosen_device)
     return [
         *(_shortcut(shortcut, training) for shortcut in shortcuts),
         *_confounded(training),

@@ -10,13 +10,14 @@ from handful.analysis.heat_maps import Heat, find_heat, focus_heat
 from handful.analysis.similarity import likeness_to
 from handful.analysis.training_files import MOST_IMAGES
 from handful.errors import UnreadableImageError
+from handful.features.batch import Batch
 from handful.features.detail.views import Look
-from handful.features.extraction import extract, extract_batch
+from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.images import Item
 from handful.model import Model
-from handful.model.prediction import Assessment, assess_features
+from handful.model.prediction import Assessment, answers_of
 from handful.runtime.threads import map_in_threads
 
 SIMILAR_IMAGES = 3
@@ -64,11 +65,11 @@ def explain_items(
 
     def explained(item: Item) -> Explanation:
         looks: list[Look] = []
-        seen = extract_batch([item], model.preparation, model.extractor, machine, on_look=looks.append)
+        seen = Batch(model.preparation, model.extractor, machine, [item]).extract(on_look=looks.append)
         try:
             for cause in seen.unreadable.values():
                 raise UnreadableImageError(cause)
-            (answer,) = assess_features(model, [item.name], seen.features, seen.digests)
+            (answer,) = answers_of(model, [item.name], model.scores(seen.features), seen.digests)
             if looks:
                 heat = focus_heat(model, looks[-1], tuple(seen.sizes[0]))
             else:

@@ -9,18 +9,15 @@ import numpy as np
 
 from handful.analysis.occlusion import find_evidence
 from handful.errors import UnreadableImageError
-from handful.features.detail.views import FlawLook, Look
-from handful.features.extraction import look_at
+from handful.features.batch import Batch
+from handful.features.detail.views import Look, scaled_heat
 from handful.features.machine import Machine
 from handful.images import Item
 from handful.model import Model
 from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import map_in_threads
 
-# Smaller values than these are never drawn at full strength, so that noise does not glow.
 FULL_FALL = 0.7  # in log odds
-FULL_FLAW = 1.0  # beyond the level of normal patches, as a share of it
-FAINT = 0.1  # the strength of a patch at that level
 
 
 @dataclass(frozen=True)
@@ -71,25 +68,16 @@ def heat_maps(model: Model, items: Iterable[Item], machine: Machine) -> list[np.
 
 
 def focus_heat(model: Model, look: Look, size: tuple[int, int]) -> Heat:
-    if isinstance(look, FlawLook):
-        relative = look.map / look.level
-        cells = _scaled(np.maximum(relative - 1, 0) + FAINT * np.minimum(relative, 1) ** 4, FULL_FLAW)
-    else:
-        cells = _scaled(look.map, 1e-6) ** 2
     geometry = model.preparation.geometry
-    return Heat(cells, geometry.frame_in(size) if geometry.mode == "crop" else (0, 0, 1, 1), size)
+    return Heat(look.heat(), geometry.frame_in(size) if geometry.mode == "crop" else (0, 0, 1, 1), size)
 
 
 def _heat(model: Model, item: Item, machine: Machine, label: int | None) -> Heat:
     preparation = model.preparation
     picture = preparation.read(item)
-    if look := look_at(item, preparation, model.extractor, machine, picture):
+    if look := Batch(preparation, model.extractor, machine).look_at(item, picture):
         return focus_heat(model, look, picture.size)
     falls = find_evidence(model, preparation.apply(picture), label, machine)
     # What hiding any part at all costs says nothing about where the evidence lies.
-    cells = _scaled(falls - max(0.0, float(np.median(falls))), FULL_FALL)
+    cells = scaled_heat(falls - max(0.0, float(np.median(falls))), FULL_FALL)
     return Heat(cells, preparation.geometry.frame_in(picture.size), picture.size)
-
-
-def _scaled(values: np.ndarray, full: float) -> np.ndarray:
-    return np.asarray(values.clip(min=0) / max(float(values.max()), full))

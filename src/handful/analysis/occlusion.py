@@ -1,10 +1,11 @@
 """Where the evidence for an image's class lies, by hiding one part at a time (Zeiler and Fergus, 2014)."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from handful.features.extraction import compute_features, working_bytes
+from handful.features.computing import ImageFeatures, Views, working_bytes
 from handful.features.machine import Machine
 from handful.model import Model
 from handful.runtime.memory import claim, within_budget
@@ -21,12 +22,17 @@ def find_evidence(model: Model, image: np.ndarray, label: int | None, machine: M
     ground = np.median(image[::2, ::2], axis=(0, 1)).astype(np.float32)
     contrast = ground - image
     down, across = (_windows(length, cells) for length in image.shape[:2])
+    # One head judges every copy, or a change of head would pass for evidence. No copy is ever seen again.
+    head = model.head_for(ImageFeatures([image], model.extractor, machine))
+    machine = replace(machine, keeps_features=False)
 
     def probabilities(parts: list[int]) -> np.ndarray:
         claim(12 * image.nbytes + working_bytes([image] * len(parts), model.extractor))  # three float copies
         covers = (np.outer(down[part // cells], across[part % cells]) * (part >= 0) for part in parts)
         images = [np.rint(image + cover[..., None] * contrast).astype(np.uint8) for cover in covers]
-        return model.probabilities(compute_features(images, model.extractor, machine))
+        return model.calibration.probabilities(
+            head.scores(Views(ImageFeatures(images, model.extractor, machine)))
+        )
 
     together = min(cells * cells // 2 + 1, max(1, BATCH_BYTES // image.nbytes))
     jobs = (partial(probabilities, parts) for parts in batched(range(-1, cells * cells), together))

@@ -6,15 +6,16 @@ from itertools import islice
 
 import numpy as np
 
-from handful.features.extractor import Extractor, Features, view_values
+from handful.features.extractor import Extractor, Features, extracted_as, view_values
 from handful.features.registry import (
+    CLOSER,
     DEEP_MEAN,
+    MAIN,
     MIDDLE_MEAN,
     SHALLOW_MEAN,
     SKETCH,
     TOKEN,
     VIEWS,
-    DerivedView,
     detail_views,
     look_up,
 )
@@ -52,9 +53,14 @@ def similarity_without_labels(features: Features, extractor: Extractor) -> np.nd
 
 
 def weights_without_labels(extractor: Extractor) -> dict[str, float]:
-    shapes = [view.name for view in VIEWS.values() if isinstance(view, DerivedView) and view.source is SKETCH]
+    shapes = [view.name for view in VIEWS.values() if view.family and extracted_as(view) is SKETCH]
     if extractor.backbones:
-        kinds = [[TOKEN.key()], [view.key() for view in (SHALLOW_MEAN, MIDDLE_MEAN, DEEP_MEAN)], shapes]
+        sharpest = CLOSER if CLOSER in extractor.backbones else MAIN
+        kinds = [
+            [TOKEN.key(sharpest)],
+            [view.key() for view in (SHALLOW_MEAN, MIDDLE_MEAN, DEEP_MEAN)],
+            shapes,
+        ]
     else:
         kinds = [[key for family in extractor.families() for key in family if key not in shapes], shapes]
     return {key: 1 / len(kind) for kind in kinds for key in kind}

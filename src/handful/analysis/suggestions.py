@@ -196,7 +196,7 @@ def _pick(
     if model is None:
         gram, doubt = _likeness(features, extractor, recipe.features), np.ones(len(rows))
     else:
-        probabilities, novelty, _ = model.scores(features)
+        probabilities, novelty, *_ = model.scores(features)
         gram, doubt = Similarity.of(model, features, rows).gram, doubt_of(probabilities, novelty)
 
     for row, at_random in choose(gram, doubt, candidates, count, recipe.seed, covered):

@@ -6,9 +6,9 @@ import numpy as np
 
 from handful.analysis.selection import doubt_of
 from handful.app.journal import NO_LABEL
-from handful.features.extraction import Extracted
+from handful.features.batch import Extracted
 from handful.heads.labels import Labels
-from handful.model.prediction import Status
+from handful.model.status import Status
 from handful.trust.doubt import doubtful_rows
 
 if TYPE_CHECKING:

@@ -13,14 +13,13 @@ from handful.app.journal import JUNK, Cells
 from handful.app.pool import Pool
 from handful.app.store import Store
 from handful.datasets import Origin
-from handful.features.extraction import Extracted
+from handful.features.batch import Extracted
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.features.registry import DerivedView, look_up
 from handful.heads.labels import Labels
 from handful.model import Model
 from handful.model.recipe import Recipe
-from handful.runtime.devices import resolve_device
 from handful.training import pool
 from handful.training.advice import BEST_ADVICE, best_would_help
 from handful.training.class_words import class_directions, model_of_names, only_for_classes, words_for
@@ -132,7 +131,7 @@ def _from_labels(
         notes=[],
         directions=_directions(names, store, recipe, machine),
     )
-    training = fit(data, resolve_device(machine.device))
+    training = fit(data, machine.chosen_device)
     return LiveFit(now, training.model, numbers, training)
 
 

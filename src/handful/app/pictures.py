@@ -15,7 +15,7 @@ from PIL import Image
 from handful.analysis.similarity import similarity_without_labels
 from handful.app.book import Book
 from handful.errors import InputError, UnreadableImageError
-from handful.features.extraction import compute_features
+from handful.features.batch import Batch
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.images.preparation import learn_preparation
@@ -103,7 +103,7 @@ class Pictures:
         }
         if not images:
             return [], np.zeros((0, 0))
-        features = compute_features(list(images.values()), GLANCE, Machine("cpu", cache=None))
+        features = Batch(self.preparation, GLANCE, Machine("cpu", cache=None)).compute(list(images.values()))
         return list(images), similarity_without_labels(features, GLANCE)
 
     def _read_small(self, row: int, look: str) -> np.ndarray:

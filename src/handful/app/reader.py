@@ -14,7 +14,7 @@ from handful.app.jobs import Job
 from handful.app.pictures import Pictures
 from handful.app.store import Store
 from handful.datasets import Collection
-from handful.features.extraction import Extracted
+from handful.features.batch import Extracted
 from handful.features.machine import Machine
 from handful.images.sampling import SAMPLE_IMAGES
 from handful.model.recipe import Recipe
@@ -91,6 +91,7 @@ class Reader:
         for item in self._book.pool.items[:SAMPLE_IMAGES]:
             sample.add(item, None)
         preparation, extractor = plan_training(sample, self._recipe, self._machine)
+        self._machine = self._machine.for_work(len(self._book.pool) * extractor.core_seconds)
         self._pictures.preparation = preparation
         self._book.unreadable.clear()  # the first few images may have had other bands than most
         return Store(

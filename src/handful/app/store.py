@@ -9,8 +9,9 @@ import numpy as np
 
 from handful import __version__
 from handful.app.pool import Pool, file_of
+from handful.features.batch import Extracted
 from handful.features.cache import MAX_BYTES, FeatureCache
-from handful.features.extraction import Extracted, extract
+from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.images.capture import Capture

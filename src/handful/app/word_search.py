@@ -3,10 +3,10 @@
 import numpy as np
 
 from handful.app.store import Store
-from handful.features.detail.patches import unit
-from handful.features.extraction import Extracted
+from handful.features.batch import Extracted
 from handful.features.machine import Machine
 from handful.features.registry import TOKEN
+from handful.graphs.vectors import unit
 from handful.training.class_words import class_directions, reads_words
 
 

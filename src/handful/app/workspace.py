@@ -136,6 +136,7 @@ def _for_guesses(recipe: Recipe) -> Recipe:
         size=recipe.size,
         bands=recipe.bands,
         seed=recipe.seed,
+        float32=recipe.float32,
         classes=recipe.classes,
     )
 

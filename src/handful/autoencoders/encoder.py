@@ -69,14 +69,12 @@ class Encoder(msgspec.Struct, frozen=True):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Turn (n, inputs) rows into (n, code_size) codes in [0, 1], as float32 if that holds the input."""
-        codes = np.empty((len(X), self.code_size), np.result_type(X.dtype, np.float32))
-        for start in range(0, len(X), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            codes[block] = self.encode(self.scaling.apply(X[block]))
-        return codes
+        blocks = (X[start : start + BLOCK_ROWS] for start in range(0, max(len(X), 1), BLOCK_ROWS))
+        dtype = np.result_type(X.dtype, np.float32)
+        return np.concatenate([self.encode(self.scaling.apply(block)).astype(dtype) for block in blocks])
 
     def encode(self, scaled: np.ndarray) -> np.ndarray:
-        return np.hstack([column.encode(scaled) for column in self.columns])
+        return np.concatenate([column.encode(scaled) for column in self.columns], axis=1)
 
     def inverse_transform(self, codes: np.ndarray) -> np.ndarray:
         """Decode to the input's units. Of several columns, the one that best reproduces its code speaks."""

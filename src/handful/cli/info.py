@@ -16,7 +16,10 @@ def info(model_file: options.ModelFile) -> None:
         print(f"Bands: {model.recipe.bands}")
     for backbone in model.extractor.backbones.values():
         origin = f"revision {backbone.revision}" if backbone.revision else f"local copy {backbone.sha256}"
-        print(f"Backbone: {backbone.name} at {backbone.size} pixels, {origin}")
+        precision = " in reduced precision" * backbone.reduced
+        print(f"Backbone: {backbone.name} at {backbone.size} pixels{precision}, {origin}")
+    if model.first_look:
+        print(f"About {model.first_look.passed_on:.0%} of images get a closer look, after a quick first one.")
     print("Training images in each class:")
     print_counts(dict(zip(model.classes, model.counts, strict=True)))
     print_shares(model.shown_shares)

@@ -137,7 +137,8 @@ def open_model(path: Path, backbone: Path | None, device: str, cache: bool) -> t
     model = load_model(path)
     if backbone is not None:
         check_copy(backbone, model.extractor.backbones.values())
-    resolve_device(device)
+    if device != "auto":
+        resolve_device(device)
     return model, Machine.of(device, backbone, cache)
 
 

@@ -71,6 +71,9 @@ def _recipe_of(
             help="A class, and what it looks like. It implies --effort best.",
         ),
     ] = None,
+    float32: Annotated[
+        bool, typer.Option("--float32", help="Run the backbone in full precision, which is slower.")
+    ] = False,
     seed: options.Seed = 0,
 ) -> Recipe:
     return make_recipe(
@@ -86,6 +89,7 @@ def _recipe_of(
         size=size,
         bands=bands,
         seed=seed,
+        float32=float32,
         normal=normal,
         catch=_shares(catch or []),
         classes=_words(classes or []),

@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
+
+from handful.runtime.files import cache_folder
 
 T = TypeVar("T")
 
@@ -46,12 +47,6 @@ def digest_of(image: np.ndarray) -> bytes:
     digest = hashlib.sha256(repr(image.shape).encode())
     digest.update(np.ascontiguousarray(image).data)
     return digest.digest()[:DIGEST_BYTES]
-
-
-def cache_folder(chosen: str | Path | None, name: str) -> Path:
-    """The folder that was `chosen`, or else `name` in the platform's cache folder."""
-    folder = chosen or platformdirs.user_cache_path("handful") / name
-    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's can raise)
 
 
 class FeatureCache:

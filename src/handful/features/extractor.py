@@ -1,7 +1,7 @@
 """Which views to compute for an image, and how to get each view's matrix from what was computed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -22,9 +22,12 @@ from handful.features.registry import (
     WordedView,
     look_up,
 )
+from handful.graphs import Array
 from handful.images.preparation import Preparation
 
 Features = dict[str, np.ndarray]  # by key: a view's name or, for a backbone's view, "role:name"
+SomeFeatures = Mapping[str, Array]  # perhaps computed only when asked for
+PASS_SECONDS = 0.025  # of the default backbone at 224 pixels, on one core of the fastest processors
 
 
 class Extractor(msgspec.Struct, frozen=True):
@@ -67,6 +70,16 @@ class Extractor(msgspec.Struct, frozen=True):
     def image_views(self) -> list[ImageView]:
         views = (*ALWAYS_EXTRACTED, *(VIEWS[name] for name in self.fixed))
         return [view for view in views if isinstance(view, ImageView)]
+
+    @property
+    def core_seconds(self) -> float:
+        """The least that an image costs a processor in backbones, for judging whether a GPU pays."""
+        if MAIN not in self.backbones:
+            return 0
+        passes = (self.backbones[MAIN].size / 224) ** 2 + (
+            2 * self.detail.patches / 256 if self.detail else 0
+        )
+        return PASS_SECONDS * passes
 
     def describe(self) -> list[str]:
         if self.detail is None:
@@ -130,7 +143,7 @@ def backbone_size(preparation: Preparation) -> int:
     return 224 if suits_backbones(preparation) else 112
 
 
-def view_values(key: str, features: Features) -> np.ndarray:
+def view_values(key: str, features: SomeFeatures) -> Array:
     """The (n, values) matrix of a view."""
     role, view = look_up(key)
     if isinstance(view, WordedView):
@@ -138,5 +151,5 @@ def view_values(key: str, features: Features) -> np.ndarray:
     if isinstance(view, DerivedView):
         return view(features[view.source.name])[:, 0]
     if isinstance(view, JoinedView):
-        return np.hstack([features[part.key()] for part in view.parts], dtype=np.float32)
+        return np.concatenate([features[part.key()] for part in view.parts], axis=1, dtype=np.float32)
     return features[key]

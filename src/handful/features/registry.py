@@ -12,7 +12,9 @@ from handful.features.augmentations import CLOSER_AND_TURNED, FLIPS, IDENTITY, J
 if TYPE_CHECKING:
     from numpy import ndarray
 
-MAIN = "main"  # the role of the backbone that every pretrained recipe has
+MAIN = "main"  # the role of the backbone that every pretrained recipe has, and that takes the first look
+CLOSER = "closer"  # the same backbone at a larger size
+SIGLIP_ROLE = "siglip"
 
 
 class KernelSettings(NamedTuple):
@@ -26,7 +28,7 @@ class View:
     name: str
     meaning: str  # the report's words for it
     version: int = 1  # part of its key in the cache
-    cost: Literal["low", "high"] = "low"  # a costly view is cached, and is left out at fast effort
+    cost: Literal["low", "high"] = "low"  # a costly view is cached, and takes three bands at a time
     kernel: KernelSettings = KernelSettings()  # noqa: RUF009 (immutable)
     augmentations: tuple[Augmentation, ...] = (IDENTITY,)
     family: str | None = None  # the views that the default recipe mixes it with; None if it has no part there
@@ -40,7 +42,7 @@ class ImageView(View):
     function: str  # "module:name" in this package
     size: int | None = None  # the default side of its input
     is_picture: bool = False  # its values are (size, size, bands) pixels
-    in_triples: bool = False  # like a backbone, it makes a pass for every three bands
+    traceable: bool = True  # into a graph, and so into an exported file
 
     def __call__(self, image: "ndarray", size: int | None = None) -> "ndarray":
         sizes = () if self.size is None else (size or self.size,)
@@ -169,7 +171,7 @@ _DECLARED = (
         name="scene",
         meaning="Colour, edges and texture",
         function="scene_parts:whole",
-        in_triples=True,
+        traceable=False,
         cost="high",
         standalone=True,
     ),
@@ -177,19 +179,22 @@ _DECLARED = (
         name="scene-315",
         meaning="Colour and edges",
         function="scene_parts:reduced",
-        in_triples=True,
+        traceable=False,
         cost="high",
         standalone=True,
     ),
     COLOUR := _scene_part("colour", "The mix of colours or grey levels"),
     EDGES := _scene_part("edges", "The directions of edges"),
     TEXTURE := _scene_part("texture", "Fine texture"),
-    ImageView(
+    LEVELS := ImageView(
         name="levels",
         meaning="The brightness of each band",
         function="pixels:band_levels",
         family="scene",
         standalone=True,
+    ),
+    GRAIN := DerivedView(
+        name="grain", meaning="The strength of edges at several scales", function="shape:grain", source=SKETCH
     ),
     _shape("central detail", "Outlines near the centre", "central_detail", JITTER),
     _shape("mirrored shape", "Shape, facing either way", "mirrored_shape", SWAY),

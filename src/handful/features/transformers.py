@@ -13,7 +13,8 @@ from handful.datasets import iter_items
 from handful.datasets.in_memory import as_images, flat, is_numeric
 from handful.errors import InputError, UnreadableImageError
 from handful.features import edges
-from handful.features.extraction import VIEW_BYTES_PER_PIXEL, extract_all
+from handful.features.computing import VIEW_BYTES_PER_PIXEL
+from handful.features.extraction import extract_all
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.registry import VIEWS, ImageView

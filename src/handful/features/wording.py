@@ -8,6 +8,7 @@ import numpy as np
 from handful.features.backbone.text import embed_texts
 from handful.features.backbone.weights import Backbone
 from handful.features.machine import Machine
+from handful.graphs.vectors import unit
 
 PROMPTS = ("{}", "a photo of {}.", "this is an image of a {}.")  # averaged, as in Radford et al. (2021)
 _LEADING_NUMBER = re.compile(r"^[a-z]?\d+\s*[-_.)]+\s*(?=[^\W\d_]{2})")
@@ -32,4 +33,4 @@ def directions_of(words: Sequence[str], backbone: Backbone, machine: Machine) ->
     """(words, values), of unit length."""
     texts = [prompt.format(each) for each in words for prompt in PROMPTS]
     means = embed_texts(texts, backbone, machine).reshape(len(words), len(PROMPTS), -1).mean(axis=1)
-    return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
+    return unit(means)

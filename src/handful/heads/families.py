@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from handful.heads.ridge import ExactFit, Solution, solve_low_rank
 EXACT_ROWS = 2400  # past this, the fit is low-rank, over as many landmarks, and cannot use a pool
 MIXING_IMAGES = 300
 NESTED_IMAGES = 600  # past this, a few weights learned from 300 images cannot flatter the estimate
+
+
+class Stage(IntEnum):
+    """When a family is consulted. Each stage also has the families of those before it."""
+
+    FIRST = 0
+    CLOSER = 1  # for the images that the first look is unsure of
+    TEACHER = 2  # it helps to label the pool, and is no part of a head
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Family:
     # The key for the class names' part, and their (classes, values) directions in the first view.
     names: tuple[str, np.ndarray] | None = None
     pretrained: bool = False
-    only_teaches: bool = False  # it helps to label the pool, and is no part of the head
+    stage: Stage = Stage.FIRST
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from handful.graphs import Array, take
 from handful.heads.kernels import Kernel
 from handful.heads.names import NameTerm
 
@@ -28,7 +29,7 @@ class KernelTerm(msgspec.Struct, frozen=True, dict=True):
     def _centres(self) -> np.ndarray:
         return self.centres.astype(np.float32)
 
-    def to_centres(self, rows: np.ndarray) -> np.ndarray:
+    def to_centres(self, rows: Array) -> Array:
         return self.kernel(self.kernel.directions(rows), self._centres).astype(np.float64)
 
 
@@ -52,7 +53,7 @@ class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
     def class_count(self) -> int:
         return self.bias.size
 
-    def scores(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
+    def scores(self, views: Mapping[str, Array]) -> Array:
         """Logits of shape (n, classes), from an (n, values) matrix for each of `views`."""
         kernels = [term.to_centres(views[name]) for name, term in self.terms.items()]
         logits = self.bias + sum(
@@ -61,8 +62,8 @@ class FusionHead(msgspec.Struct, frozen=True, tag="fusion"):
         if self.names:
             logits = logits + self.names.scores(views[self.names.view])
         if self.own_votes is None:
-            return np.asarray(logits)
+            return logits
         # An image of the pool, also when saved again, must not vouch for itself.
-        to_pool = np.mean([each[:, : len(self.own_votes)] for each in kernels], axis=0)
-        is_itself = np.interp(to_pool.max(axis=1), SAME_IMAGE, (0, 1))
-        return np.asarray(logits - is_itself[:, None] * self.own_votes[to_pool.argmax(axis=1)])
+        to_pool = np.stack([each[:, : len(self.own_votes)] for each in kernels]).mean(axis=0)
+        is_itself = ((to_pool.max(axis=1) - SAME_IMAGE[0]) / (SAME_IMAGE[1] - SAME_IMAGE[0])).clip(0, 1)
+        return logits - is_itself[:, None] * take(self.own_votes, to_pool.argmax(axis=1))

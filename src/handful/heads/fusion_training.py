@@ -1,5 +1,6 @@
 """Fits the fusion head: kernels are mixed within each family of views, and the families' scores added."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handful.heads.families import Family, Member, fit_family
+from handful.heads.families import Family, Member, Stage, fit_family
+from handful.heads.first_look import Effort, FirstLook, learn_first_look
 from handful.heads.fusion_head import FusionHead, KernelTerm
 from handful.heads.labels import Labels
 from handful.heads.names import NameTerm
@@ -17,12 +19,15 @@ from handful.heads.stacking import Prior, learn_stack
 from handful.runtime import progress
 from handful.runtime.threads import single_threaded_libraries
 
+LEAST_FOR_A_FIRST_LOOK = 3  # images of the middle class
+
 
 @dataclass(frozen=True)
 class Fusion:
     head: FusionHead
     held_out: np.ndarray  # (n, classes) logits, from dual_coef and weights that never saw the image
     shares: dict[str, float]  # how much each view counted; they sum to 1
+    first_look: FirstLook | None = None
 
 
 @single_threaded_libraries()
@@ -33,32 +38,62 @@ def fit_fusion(
     device: str = "cpu",
     lead: Member | None = None,
     reliance: Reliance = NONE,
+    effort: Effort | None = None,
 ) -> Fusion:
     """The `lead`, or else the first family, is the one to rely on when the labels are too few to choose."""
     fitted = [
-        (each.only_teaches, each.pretrained, fit_family(each, labels, seed, device))
+        _Fitted(each.stage, each.pretrained, fit_family(each, labels, seed, device))
         for each in families
-        if each.pool or not each.only_teaches
+        if each.pool or each.stage < Stage.TEACHER
     ]
-    fitted.sort(key=lambda family: family[0])  # so the head's members are the first of the teacher's
+    fitted.sort(key=lambda family: family.stage)  # so a stage's members are the first of the next one's
+    stages, systems = {each.stage for each in fitted}, dict[int, PoolSystem]()
 
-    def stacked(with_teachers: bool) -> _Stacked:
-        chosen = [
-            (pretrained, members) for teaches, pretrained, members in fitted if with_teachers or not teaches
-        ]
+    @functools.cache
+    def stacked(stage: Stage) -> _Stacked:
+        chosen = [(each.pretrained, each.members) for each in fitted if each.stage <= stage]
         members = [*filter(None, [lead]), *(member for _, members in chosen for member in members)]
         return _stacked(members, priors_of(chosen, reliance, lead is not None), labels)
 
-    own = stacked(with_teachers=False)
-    members, weights, held_out = own.members, own.weights, own.held_out
-    dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
-    own_votes = None
-    if members[0].pool:
-        teacher = stacked(with_teachers=True) if fitted[-1][0] else own
-        dual_coef, own_votes, gain = _with_pool(own, teacher, labels, device)
-        held_out = held_out + gain
-    head = FusionHead(_terms(members, weights, dual_coef), own.bias, own_votes, _names(members, weights))
-    return Fusion(head, held_out, _shares(members, weights))
+    def fused(stage: Stage) -> Fusion:
+        own = stacked(stage)
+        members, weights, held_out = own.members, own.weights, own.held_out
+        dual_coef = {index: members[index].dual_coef for index in np.flatnonzero(weights).tolist()}
+        own_votes = None
+        if members[0].pool:
+            dual_coef, own_votes, gain = _with_pool(own, stacked(max(stages)), labels, systems, device)
+            held_out = held_out + gain
+        head = FusionHead(_terms(members, weights, dual_coef), own.bias, own_votes, _names(members, weights))
+        return Fusion(head, held_out, _shares(members, weights))
+
+    if Stage.CLOSER not in stages:
+        return fused(Stage.FIRST)
+    full = fused(Stage.CLOSER)
+    # A lead costs more than any look that could be spared, and a few images cannot show what is safe.
+    if effort is None or lead is not None or np.median(labels.counts) < LEAST_FOR_A_FIRST_LOOK:
+        return full
+    return _in_two_looks(fused(Stage.FIRST), full, labels, effort)
+
+
+def _in_two_looks(first: Fusion, full: Fusion, labels: Labels, effort: Effort) -> Fusion:
+    """Its held-out logits are those of the two together."""
+    rows = labels.testable
+    look = learn_first_look(
+        first.head, first.held_out[rows], full.held_out[rows], labels.classes[rows], effort
+    )
+    if look is None:
+        return full
+    shares: Counter[str] = Counter()
+    for part, weight in ((first, 1 - look.passed_on), (full, look.passed_on)):
+        shares.update({name: weight * share for name, share in part.shares.items()})
+    held_out = np.where(look.is_in_doubt(first.held_out)[:, None], full.held_out, first.held_out)
+    return Fusion(full.head, held_out, dict(shares.most_common()), look)
+
+
+class _Fitted(NamedTuple):
+    stage: Stage
+    pretrained: bool
+    members: list[Member]
 
 
 class _Stacked(NamedTuple):
@@ -84,11 +119,12 @@ def _stacked(members: list[Member], priors: list[Prior], labels: Labels) -> _Sta
 
 
 def _with_pool(
-    own: _Stacked, teacher: _Stacked, labels: Labels, device: str
+    own: _Stacked, teacher: _Stacked, labels: Labels, systems: dict[int, PoolSystem], device: str
 ) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
     """The members' dual_coef with the pool, its own votes, and what it adds to held-out logits.
 
     The `teacher` labels the pool afresh for each fold, or it would hand the fold's labels back to it.
+    `systems` are kept, by member, for the next stage.
     """
     members = teacher.members
 
@@ -98,12 +134,10 @@ def _with_pool(
     used = {
         at for each in (own, teacher) for at in learners(each.weights + np.sum(each.fold_weights, axis=0))
     }
-    systems = {
-        index: PoolSystem(
-            members[index].kernel_with_pool(device), labels, members[index].augmentations, device
-        )
-        for index in progress.track(used, "Placing the unlabelled images", len(used))
-    }
+    new = used - systems.keys()
+    for index in progress.track(new, "Placing the unlabelled images", len(new)):
+        member = members[index]
+        systems[index] = PoolSystem(member.kernel_with_pool(device), labels, member.augmentations, device)
 
     def guess(stack: np.ndarray, left_out: np.ndarray) -> np.ndarray:
         pairs, active = zip(members, stack, strict=True), learners(stack)

@@ -6,6 +6,7 @@ On vectors of unit length, that is the Gaussian (RBF) kernel (Schoelkopf and Smo
 import msgspec
 import numpy as np
 
+from handful.graphs import Array
 from handful.runtime.devices import inner_products
 
 SAMPLE_ROWS = 2000
@@ -27,16 +28,16 @@ class Kernel(msgspec.Struct, frozen=True):
         # The floor keeps a nearly constant value from being blown up into noise.
         return cls(sample.mean(axis=0), deviation + 0.3 * deviation.mean() + 1e-6, gamma, radial)
 
-    def directions(self, rows: np.ndarray) -> np.ndarray:
+    def directions(self, rows: Array) -> Array:
         scaled = rows.astype(np.float32)
         scaled -= self.mean
         scaled /= self.scale
         if self.radial:
-            return np.asarray(scaled / np.float32(scaled.shape[-1] ** 0.5))
+            return scaled / np.float32(scaled.shape[-1] ** 0.5)
         scaled /= np.linalg.norm(scaled, axis=-1, keepdims=True) + np.float32(1e-3)
         return scaled
 
-    def __call__(self, directions: np.ndarray, centres: np.ndarray, device: str = "cpu") -> np.ndarray:
+    def __call__(self, directions: Array, centres: Array, device: str = "cpu") -> Array:
         exponent = inner_products(directions, centres, device)
         if self.radial:
             exponent = (
@@ -45,7 +46,7 @@ class Kernel(msgspec.Struct, frozen=True):
         else:
             exponent -= 1
         exponent *= self.gamma
-        return np.asarray(np.exp(exponent, out=exponent))
+        return np.exp(exponent, out=exponent)
 
     def gram(self, rows: np.ndarray) -> np.ndarray:
         """The (n, n) kernel among rows of the view's own values."""

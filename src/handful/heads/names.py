@@ -3,6 +3,9 @@
 import msgspec
 import numpy as np
 
+from handful.graphs import Array
+from handful.graphs.vectors import unit
+
 SCALE = 10.0  # brings SigLIP's cosines to about the size of a ridge regression's scores
 
 
@@ -24,8 +27,5 @@ class NameTerm(msgspec.Struct, frozen=True):
     def times(self, weight: float) -> "NameTerm":
         return NameTerm(self.view, (weight * self.directions).astype(np.float32), weight * self.offsets)
 
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows.astype(np.float32)
-        return np.asarray(
-            rows @ self.directions.T / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6) + self.offsets
-        )
+    def scores(self, rows: Array) -> Array:
+        return unit(rows.astype(np.float32)) @ self.directions.T + self.offsets

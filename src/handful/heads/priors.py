@@ -32,7 +32,7 @@ def priors_of(
     priors, count = [], sum(pretrained for pretrained, _ in families)
     for pretrained, members in families:
         if not (pretrained and reliance.weight):
-            priors += [Prior(reliance.rivals_price if count else 1)] * len(members)
+            priors += [Prior(reliance.rivals_price)] * len(members)
             continue
         learners = sum(member.names is None for member in members)
         each = Prior(0, FAMILY_PULL * learners, reliance.weight / count / learners)

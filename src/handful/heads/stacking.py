@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from handful.graphs import Array
 from handful.heads.labels import Labels
 
 
@@ -24,9 +25,9 @@ class Prior(NamedTuple):
     least: float = 0.0
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
+def softmax(logits: Array) -> Array:
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def cross_entropy(logits: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:

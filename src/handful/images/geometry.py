@@ -7,6 +7,9 @@ import cv2
 import msgspec
 import numpy as np
 
+from handful.graphs import Array, Size, when
+from handful.images.resizing import resize
+
 SHORTER_SIDE = 256  # no view looks closer than this, unless --size asks for it
 LONGEST_SIDE = 2048
 BLUR = 2.5  # pixels; enough to quiet speckle
@@ -18,15 +21,13 @@ class Geometry(msgspec.Struct, frozen=True):
     mode: Literal["whole", "pad", "crop"]
     side: int  # the crop's side, or else the shorter side that larger images are reduced to
 
-    def apply(self, image: np.ndarray) -> np.ndarray:
+    def apply(self, image: Array) -> Array:
         if self.mode == "crop":
             return centre_square(image, self.side)
-        rows, columns = image.shape[:2]
-        decisive = max(rows, columns) if self.mode == "pad" else min(rows, columns)
-        scale = min(self.side / decisive, LONGEST_SIDE / max(rows, columns))
-        if scale < 1:
-            image = resize(image, max(1, round(rows * scale)), max(1, round(columns * scale)))
-        return centre_square(image, max(image.shape[:2])) if self.mode == "pad" else image
+        shorter, longer = np.minimum(*image.shape[:2]), np.maximum(*image.shape[:2])
+        decisive = longer if self.mode == "pad" else shorter
+        image = reduced(image, np.minimum(self.side / decisive, LONGEST_SIDE / longer))
+        return centre_square(image, np.maximum(*image.shape[:2])) if self.mode == "pad" else image
 
     def frame_in(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """The top, left, height and width of what `apply` gives, as shares of an image of this size."""
@@ -43,32 +44,34 @@ class Geometry(msgspec.Struct, frozen=True):
         }[self.mode]
 
 
-def resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Resize (rows, columns, bands): by area when shrinking, so that fine detail cannot alias."""
-    if image.shape[2] > 4:  # OpenCV's area filter stops at four bands
-        return np.dstack(
-            [resize(image[..., at : at + 4], rows, columns) for at in range(0, image.shape[2], 4)]
-        )
-    smaller = min(columns, image.shape[1]), min(rows, image.shape[0])
-    shrunk = cv2.resize(image, smaller, interpolation=cv2.INTER_AREA)
-    return np.atleast_3d(cv2.resize(shrunk, (columns, rows), interpolation=cv2.INTER_CUBIC))
+def reduced(image: Array, scale: Array) -> Array:
+    """A `scale` above 1 leaves it as it is."""
+    return resize(image, *(np.maximum(1, round(length * np.minimum(scale, 1))) for length in image.shape[:2]))
 
 
-def rim(image: np.ndarray) -> np.ndarray:
+def rim(image: Array) -> Array:
     """The outermost pixels, in a row."""
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
-def centre_square(image: np.ndarray, side: int) -> np.ndarray:
+def centre_square(image: Array, side: Size) -> Array:
     """Cut a square about the centre, filling what the image does not cover with its rim's median."""
-    top, left = (max(0, (length - side) // 2) for length in image.shape[:2])
+    top, left = (np.maximum(0, (length - side) // 2) for length in image.shape[:2])
     part = image[top : top + side, left : left + side]
-    if part.shape[:2] == (side, side):
-        return part
-    square = np.full((side, side, image.shape[2]), np.median(rim(image), axis=0), image.dtype)
-    top, left = ((side - length) // 2 for length in part.shape[:2])
-    square[top : top + part.shape[0], left : left + part.shape[1]] = part
-    return square
+
+    def padded() -> list[Array]:
+        square, ground = part, np.median(rim(image), axis=0).astype(image.dtype)
+        for axis in (0, 1):
+            spare, shape = side - square.shape[axis], square.shape
+            before, after = (
+                np.broadcast_to(ground, (*shape[:axis], length, *shape[axis + 1 :]))
+                for length in (spare // 2, spare - spare // 2)
+            )
+            square = np.concatenate([before, square, after], axis)
+        return [square]
+
+    covers = (part.shape[0] == side) & (part.shape[1] == side)
+    return when(covers, lambda: [part], padded)[0].reshape(side, side, image.shape[2])
 
 
 def has_plain_background(images: Sequence[np.ndarray]) -> bool:

@@ -85,6 +85,14 @@ class FileItem(Item):
 class MemoryItem(Item):
     image: Any
 
+    @property
+    def nbytes(self) -> int:
+        """About what it holds."""
+        image = self.image.pixels if isinstance(self.image, Picture) else self.image
+        return (
+            4 * image.width * image.height if isinstance(image, Image.Image) else getattr(image, "nbytes", 0)
+        )
+
     def __reduce__(self) -> tuple[type[Item], tuple[Any, ...]]:
         """Send a PIL image decoded, since pickling one loses its frames and half of its state."""
         try:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from handful.errors import UnreadableImageError
+from handful.graphs import Array, take
 from handful.images import Intensity, Item, Picture, learn_intensity, parse_bands
 from handful.images.geometry import (
     SHORTER_SIDE,
@@ -45,18 +46,22 @@ class Preparation(msgspec.Struct, frozen=True):
 
     def apply(self, picture: Picture) -> np.ndarray:
         """Return uint8 (rows, columns, bands), always with the training images' number of bands."""
-        return self._like_training(self.geometry.apply(self.intensity.apply(picture)))
+        return np.ascontiguousarray(self.framed(self.intensity.apply(picture)))
+
+    def framed(self, levels: Array) -> Array:
+        """`apply`, from values that are 8-bit already."""
+        return self.like_training(self.geometry.apply(levels))
 
     def toned(self, picture: Picture) -> np.ndarray:
         """As `apply`, but in the picture's own size and shape."""
-        return self._like_training(self.intensity.apply(picture))
+        return np.ascontiguousarray(self.like_training(self.intensity.apply(picture)))
 
-    def _like_training(self, image: np.ndarray) -> np.ndarray:
+    def like_training(self, image: Array) -> Array:
         if image.shape[2] == 1:
-            image = image.repeat(self.intensity.bands, axis=2)
+            image = np.concatenate([image] * self.intensity.bands, axis=2)
         elif self.intensity.bands == 1:
             image = np.rint(image @ _LUMA).astype(np.uint8)[..., None]
-        return np.ascontiguousarray(_rooted(image, self.intensity) if self.speckled else image)
+        return _rooted(image, self.intensity) if self.speckled else image
 
     def describe(self) -> list[str]:
         speckled = "The images look like radar chips, so the square root of their amplitude is used."
@@ -129,6 +134,6 @@ def _cuts_evidence(
     )
 
 
-def _rooted(image: np.ndarray, intensity: Intensity) -> np.ndarray:
+def _rooted(image: Array, intensity: Intensity) -> Array:
     """The square root, unless the mapping to 8 bits has taken it already."""
-    return _ROOT[image] if intensity.exponent == 1 else image
+    return take(_ROOT, image) if intensity.exponent == 1 else image

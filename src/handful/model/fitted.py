@@ -1,14 +1,16 @@
 """A fitted model: plain data, and the NumPy code that applies it to features."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from handful.features.extractor import Extractor, Features, view_values
+from handful.features.computing import Views
+from handful.features.extractor import Extractor, Features, SomeFeatures
 from handful.features.registry import ANOMALY, TINT, look_up
+from handful.graphs import Array, replaced_rows
 from handful.heads.detector_head import DetectorHead
+from handful.heads.first_look import FirstLook
 from handful.heads.fusion_head import FusionHead
 from handful.heads.single_view import SingleViewHead
 from handful.images.preparation import Preparation
@@ -28,13 +30,13 @@ NAMES_ALONE = (
     "It goes by the class names alone, so there is no estimate of its error, and every answer is unsure. "
     "Label some images drawn at random, and evaluate it on them or fit again."
 )
-GROSS_NOVELTY = 5  # good parts of another batch reach about 3
 
 
 class Scores(NamedTuple):
-    probabilities: np.ndarray  # (n, classes)
-    novelty: np.ndarray  # (n,); above 1, an image is unfamiliar
-    shift: np.ndarray  # (n, signs), for a `ShiftTest`
+    probabilities: Array  # (n, classes)
+    novelty: Array  # (n,); above 1, an image is unfamiliar
+    shift: Array  # (n, signs), for a `ShiftTest`
+    anomaly: Array | None = None  # (n,); above 1, an image is abnormal. Only if the user named a normal class
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -49,19 +51,26 @@ class Model(msgspec.Struct, frozen=True):
     novelty: Novelty | None  # None if it has seen no image
     shift: ShiftReference | None  # None in a model of format 1
     error: ErrorEstimate
-    shares: dict[str, float]  # how much each of the head's views counted, the largest first
+    shares: dict[str, float]  # how much each of the heads' views counted, the largest first
     training_digests: np.ndarray  # uint8 (n, 16), of the prepared pixels
     guesses: Guesses | None = None
     held_out: HeldOut | None = None  # None in a model of format 1
     alarm: Alarm | None = None  # if the user named a normal class
     catch: Catch | None = None
+    first_look: FirstLook | None = None  # `head` sees only the images that this is unsure of
 
     def __post_init__(self) -> None:
-        counts = {len(self.classes), len(self.values), len(self.counts), self.head.class_count}
-        roles = {look_up(key)[0] for key in self._view_keys}
+        heads = [self.head, self.first_look.head] if self.first_look else [self.head]
+        counts = {
+            len(self.classes),
+            len(self.values),
+            len(self.counts),
+            *(head.class_count for head in heads),
+        }
+        roles = {look_up(key)[0] for key in self.view_keys}
         if (
             len(counts) > 1
-            or self.shares.keys() != set(self.head.views)
+            or self.shares.keys() != {view for head in heads for view in head.views}
             or roles - {"", *self.extractor.backbones}
         ):
             raise ValueError("The parts of the model do not fit together.")
@@ -98,31 +107,45 @@ class Model(msgspec.Struct, frozen=True):
             sentences.append("It saw no defect, so it is not known how many it catches: evaluate it on some.")
         return sentences + [outcome.describe() for outcome in (self.catch.outcomes if self.catch else ())]
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+    def decide(self, probabilities: Array) -> Array:
         """The class of each row: the likeliest, unless `catch` moves it."""
         weighted = np.log(probabilities + 1e-300) + self.catch.offsets if self.catch else probabilities
-        return np.asarray(weighted.argmax(axis=-1))
+        return weighted.argmax(axis=-1)
 
-    def anomalies(self, features: Features) -> np.ndarray | None:
-        """(n,) Above 1, an image is abnormal. None unless the user named a normal class."""
-        if self.alarm is None:
-            return None
-        return np.asarray(self._views([ANOMALY.name], features)[ANOMALY.name][:, 0] / self.alarm.limit)
-
-    def logits(self, features: Features) -> np.ndarray:
-        return self.head.scores(self._views(self.head.views, features))
-
-    def probabilities(self, features: Features) -> np.ndarray:
-        return self.calibration.probabilities(self.logits(features))
-
-    def scores(self, features: Features) -> Scores:
-        views = self._views(self._view_keys, features)
-        logits = self.head.scores(views)
+    def scores(self, features: SomeFeatures) -> Scores:
+        """It asks `features` for no more than each image needs."""
+        views = Views(features)
+        logits = self._logits(views)
         if self.novelty is None:
             return Scores(self.calibration.probabilities(logits), np.zeros(len(logits)), logits[:, :0])
         signs = self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
-        shift = self.shift.excess(signs, logits.argmax(axis=1)) if self.shift else np.zeros((len(logits), 0))
-        return Scores(self.calibration.probabilities(logits), self.novelty.scores(signs), shift)
+        novelty, anomaly = self.novelty.scores(signs), None
+        if isinstance(self.head, DetectorHead):
+            views[ANOMALY.name] = self.head.raised_by(novelty, views[ANOMALY.name])
+            logits = self.head.scores(views)
+        if self.alarm:
+            anomaly = views[ANOMALY.name][:, 0] / self.alarm.limit
+        shift = self.shift.excess(signs, logits.argmax(axis=1)) if self.shift else logits[:, :0]
+        return Scores(self.calibration.probabilities(logits), novelty, shift, anomaly)
+
+    def anomalies(self, features: SomeFeatures) -> np.ndarray | None:
+        return self.scores(features).anomaly if self.alarm else None
+
+    def _logits(self, views: Views) -> Array:
+        if self.first_look is None:
+            return self.head.scores(views)
+        logits = self.first_look.head.scores(views)
+        in_doubt = self.first_look.is_in_doubt(logits)
+        return replaced_rows(logits, in_doubt, lambda rows: self.head.scores(views.take(rows)))
+
+    def head_for(self, features: SomeFeatures) -> Head:
+        """The one that answers the first image."""
+        first = self.first_look
+        return (
+            first.head
+            if first and not first.is_in_doubt(first.head.scores(Views(features)))[0]
+            else self.head
+        )
 
     def trained_on(self, digests: np.ndarray) -> np.ndarray:
         """(n,) Whether each image's prepared pixels are those of a training image."""
@@ -133,24 +156,8 @@ class Model(msgspec.Struct, frozen=True):
         """(n,) Whether each image looks like a training image that was saved again."""
         if self.novelty is None:
             return np.zeros(len(features[TINT.name]), bool)
-        return self.novelty.are_duplicates(_matrices(self.novelty.references, features))
+        return self.novelty.are_duplicates(Views(features))
 
     @property
-    def _view_keys(self) -> set[str]:
-        return {*self.head.views, *(self.novelty.views if self.novelty else ())}
-
-    def _views(self, keys: Iterable[str], features: Features) -> Features:
-        views = _matrices(keys, features)
-        if isinstance(self.head, DetectorHead) and self.novelty:
-            # No patch of a blank or blurred frame stands out, so the frame as a whole must raise the alarm.
-            unscored = np.zeros((len(views[ANOMALY.name]), 2))
-            novelty = self.novelty.scores(
-                self.novelty.signs(_matrices(self.novelty.views, features), unscored)
-            )
-            least = self.head.limit * np.sqrt(novelty.clip(0) / GROSS_NOVELTY) * (novelty > GROSS_NOVELTY)
-            views[ANOMALY.name] = np.maximum(views[ANOMALY.name], least[:, None])
-        return views
-
-
-def _matrices(keys: Iterable[str], features: Features) -> Features:
-    return {key: view_values(key, features) for key in keys}
+    def view_keys(self) -> set[str]:
+        return {*self.shares, *(self.novelty.views if self.novelty else ())}

@@ -22,10 +22,12 @@ class Recipe(msgspec.Struct, frozen=True):
     catch: tuple[tuple[str, float], ...] = ()  # a class, and the share of it to catch
     classes: tuple[tuple[str, str], ...] = ()  # a class, and the user's words for it, which may be none
     teacher: bool = False  # what the best effort adds only labels the pool
+    float32: bool = False  # the backbones never run in reduced precision
 
     def describe(self, detector: bool = False) -> str:
         goals = (
             ["--teacher"] * self.teacher
+            + ["--float32"] * self.float32
             + [f"--normal {self.normal}"] * bool(self.normal)
             + [f"--catch {name}={share:g}" for name, share in self.catch]
         )

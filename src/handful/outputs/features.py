@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from handful.datasets import Collection
-from handful.features.extraction import extract_batch
-from handful.features.extractor import Extractor, view_values
+from handful.features.batch import Batch
+from handful.features.extractor import view_values
 from handful.features.machine import Machine
 from handful.features.streaming import map_items
-from handful.images import Item
-from handful.images.preparation import Preparation
 from handful.model.recipe import Recipe
 from handful.runtime.ownership import publishing_with_receipt
 from handful.runtime.tables import write_table
@@ -28,16 +26,13 @@ def view_rows(
     assert recipe.features is not None
     preparation, extractor = plan_extraction(collection, recipe, machine)
     return map_items(
-        _view_batch, collection.items, (recipe.features, preparation, extractor), machine, scheduler
+        _view_batch, collection.items, recipe.features, Batch(preparation, extractor, machine), scheduler
     )
 
 
-def _view_batch(
-    plan: tuple[str, Preparation, Extractor], machine: Machine, items: list[Item]
-) -> list[np.ndarray | str]:
-    name, preparation, extractor = plan
-    extracted = extract_batch(items, preparation, extractor, machine)
-    values = iter(view_values(name, extracted.features) if len(extracted.rows) else ())
+def _view_batch(name: str, batch: Batch) -> list[np.ndarray | str]:
+    items, extracted = batch.items, batch.extract(lambda features: {name: view_values(name, features)})
+    values = iter(extracted.features.get(name, ()))
     return [extracted.unreadable.get(row) or next(values) for row in range(len(items))]
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 from handful.errors import UnreadableImageError
 from handful.features.pixels import colour_triples
 from handful.images import Item
-from handful.images.geometry import resize
 from handful.images.preparation import Preparation
+from handful.images.resizing import resize
 from handful.runtime.memory import within_budget
 
 LARGEST_SIDE = 2**16  # asks for no reduction

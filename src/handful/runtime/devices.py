@@ -21,7 +21,7 @@ _turn = threading.RLock()
 def resolve_device(name: str) -> str:
     """Turn "auto", "cpu" or a PyTorch device name into a device that works on this machine."""
     # Asking PyTorch costs seconds of import, so it is asked only where an NVIDIA driver is installed.
-    if name == "cpu" or (name == "auto" and not any(map(_has_library, ("libcuda.so.1", "nvcuda.dll")))):
+    if name == "cpu" or (name == "auto" and not has_gpu_driver()):
         return "cpu"
     import torch
 
@@ -74,6 +74,11 @@ def using_device(device: str) -> Iterator[None]:
             ) from error
 
 
+@functools.cache
+def has_gpu_driver() -> bool:
+    return any(map(_has_library, ("libcuda.so.1", "nvcuda.dll")))
+
+
 def _has_library(name: str) -> bool:
     try:
         ctypes.CDLL(name)
@@ -90,7 +95,8 @@ def _can_compute(device: str, *arrays: np.ndarray) -> bool:
 def inner_products(a: np.ndarray, b: np.ndarray, device: str = "cpu") -> np.ndarray:
     """Return `a @ b.T`."""
     if not _can_compute(device, a, b):
-        return np.asarray(a @ b.T)
+        products: np.ndarray = a @ b.T
+        return products
     import torch
 
     with using_device(device):

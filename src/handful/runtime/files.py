@@ -11,10 +11,18 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import platformdirs
+
 from handful.errors import InputError
 
 _NAME_BYTES = 200  # most disks allow 255, which leaves room for a number and an ending
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+def cache_folder(chosen: str | Path | None, name: str) -> Path:
+    """The folder that was `chosen`, or else `name` in the platform's cache folder."""
+    folder = chosen or platformdirs.user_cache_path("handful") / name
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's can raise)
 
 
 def file_digest(path: Path) -> str:

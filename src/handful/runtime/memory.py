@@ -81,6 +81,7 @@ class _Share:
     limit: int  # the whole budget
     size: int = 0
     alone: bool = False
+    capped: bool = False  # it may not pass the limit even when nothing else is at work
 
 
 class _NoRoom(BaseException):
@@ -130,7 +131,7 @@ class _Ledger:
         if others and (share.alone or any(other.alone for other in others)):
             return False
         taken = sum(other.size for other in others)
-        return not taken or taken + size <= share.limit
+        return not (taken or share.capped) or taken + size <= share.limit
 
 
 def _return_freed_memory() -> None:
@@ -178,6 +179,17 @@ def within_budget(work: Callable[[], Result], subject: str) -> Result:
                     raise
             finally:
                 _share.reset(token)
+
+
+def unless_larger(work: Callable[[], Result], size: int) -> Result | None:
+    """Run `work`, or give None as soon as it claims more than `size` bytes."""
+    token = _share.set(_Share(size, capped=True))
+    try:
+        return work()
+    except _NoRoom:
+        return None
+    finally:
+        _share.reset(token)
 
 
 def is_library_too_large(error: Exception) -> bool:

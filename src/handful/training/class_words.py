@@ -23,6 +23,7 @@ from handful.images.preparation import Preparation, learn_preparation
 from handful.model import Model
 from handful.model.fitted import LabelValue
 from handful.model.recipe import Recipe
+from handful.training.fusion_recipe import in_precision
 from handful.training.goals import place_of
 from handful.trust.calibration import UNTESTED
 from handful.trust.error import ErrorEstimate
@@ -77,7 +78,9 @@ def fit_names(
         np.indices((SIGLIP_SIZE, SIGLIP_SIZE, 3), np.uint8).sum(axis=0, dtype=np.uint8), "a photo"
     )
     preparation = learn_preparation(images or [photo], recipe.crop, recipe.bands, recipe.size)
-    extractor = Extractor(backbones={MAIN: find_backbone(SIGLIP, recipe.size or SIGLIP_SIZE)})
+    extractor = Extractor(
+        backbones={MAIN: in_precision(find_backbone(SIGLIP, recipe.size or SIGLIP_SIZE), recipe)}
+    )
     directions = class_directions(words_for(names, recipe), preparation, extractor, machine)
     if directions is None:
         raise InputError("Names alone tell nothing of so many bands. Choose three with --bands.")

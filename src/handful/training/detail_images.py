@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from handful.errors import UnreadableImageError
-from handful.features.detail.patches import CloseUp, Lens, Patches, PatchReader, frame_of, least_side
+from handful.features.detail.patches import CloseUp, Lens, Patches, PatchReader, least_side
 from handful.features.detail.views import LookCloser
 from handful.images import Item
 from handful.images.preparation import Preparation
@@ -46,7 +46,9 @@ class DetailImages:
                 raise UnreadableImageError(
                     f"{items[row].name} changed while it was in use: {error}."
                 ) from error
-            patches = self.reader.patches(frame_of(picture, preparation, self.count), self.count, keep=True)
+            patches = self.reader.patches(
+                preparation.toned(picture), preparation.geometry, self.count, keep=True
+            )
             self._stored[self.numbers[row]] = patches.frame, patches.middle_grid, patches.deep_grid
 
         new = [row for row, number in enumerate(self.numbers) if number not in self._stored]
@@ -57,8 +59,8 @@ class DetailImages:
     def closer(self, row: int) -> LookCloser:
         """Most folds find the same spot, so its close-up is made once."""
 
-        def close_up(patches: Patches, centre: int, lens: Lens) -> CloseUp:
-            key = self.numbers[row], centre, lens
+        def close_up(patches: Patches, centre: np.ndarray, lens: Lens) -> CloseUp:
+            key = self.numbers[row], int(centre), lens
             if key not in self._close_ups:
                 self._close_ups[key] = self.reader.close_up(patches, centre, lens)
             return self._close_ups[key]

@@ -6,9 +6,10 @@ from statistics import NormalDist
 import numpy as np
 
 from handful.errors import InputError
-from handful.features.detail.patches import PASS_PATCHES, PatchReader, patch_count, unit
+from handful.features.detail.patches import PASS_PATCHES, PatchReader, patch_count
 from handful.features.machine import Machine
 from handful.features.registry import MAIN, TOKEN
+from handful.graphs.vectors import unit
 from handful.heads.labels import Labels, class_weights
 from handful.runtime.threads import single_threaded_libraries
 from handful.training.data import TrainingData
@@ -50,7 +51,9 @@ def with_detail(data: TrainingData, machine: Machine, device: str) -> TrainingDa
         if geometry.mode == "crop"
         else float(np.median(examples.extracted.sizes.prod(axis=1)))
     )
-    seen_in_full = area < (LEAST_ENLARGEMENT * backbone.size) ** 2
+    seen_in_full = (
+        area < (LEAST_ENLARGEMENT * max(each.size for each in data.extractor.backbones.values())) ** 2
+    )
     if normal is None and (seen_in_full or data.recipe.features or data.recipe.effort == "fast"):
         return data
 

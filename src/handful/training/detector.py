@@ -47,7 +47,9 @@ def fit_detector(data: TrainingData) -> Training:
     head = DetectorHead(ANOMALY.name, alarm.limit, SLOPE / log_spread(scores))
     logits, calibration = head.scores(learned.features), Calibration(1.0, UNSURE_BELOW)
     labels = Labels(examples.classes, 2, groups, np.zeros(count, int))  # one fold: there is no class to test
-    novelty, shift = fit_novelty(examples.extracted.features, novelty_views(True, {}), logits, labels)
+    novelty, shift = fit_novelty(
+        examples.extracted.features, novelty_views(data.extractor, {}), logits, labels
+    )
     extractor = msgspec.structs.replace(data.extractor, detail=learned.detail)
     model = Model(
         classes=(normal, ANOMALOUS),

@@ -9,7 +9,7 @@ from handful.errors import InputError
 from handful.features.machine import Machine
 from handful.model import Model
 from handful.model.class_places import class_places
-from handful.model.prediction import Assessment, assess_features
+from handful.model.prediction import Assessment, answers_of
 from handful.model.recipe import ANOMALOUS
 from handful.runtime.text import listed
 from handful.runtime.threads import batched, single_threaded_libraries
@@ -60,7 +60,7 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     for rows in batched(range(len(truth)), 256):
         features = {name: values[rows] for name, values in examples.extracted.features.items()}
         trained_on[rows] |= model.resemble_training(features)
-        answers += assess_features(model, [examples.items[row].name for row in rows], features)
+        answers += answers_of(model, [examples.items[row].name for row in rows], model.scores(features))
     probabilities = np.array([each.probabilities for each in answers])
 
     guessed = examples.origins == Origin.GUESS

@@ -7,7 +7,8 @@ import numpy as np
 
 from handful.datasets import Collection, Origin
 from handful.errors import InputError
-from handful.features.extraction import Extracted, extract
+from handful.features.batch import Extracted
+from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.features.registry import SKETCH, TINT

@@ -90,12 +90,13 @@ def _with_what_helps(data: TrainingData, relations: Relations, device: str) -> t
 
 def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Model:
     extracted = data.examples.extracted
+    always_seen = (found.first_look.head if found.first_look else found.head).views
     whole_views = {
         key: share
         for key, share in found.shares.items()
-        if not isinstance(look_up(key)[1], DetailView | WordedView)
+        if not isinstance(look_up(key)[1], DetailView | WordedView) and key in always_seen
     }
-    views = novelty_views(bool(data.extractor.backbones), whole_views if data.recipe.features is None else {})
+    views = novelty_views(data.extractor, whole_views if data.recipe.features is None else {})
     extractor = msgspec.structs.replace(data.extractor, detail=found.detail.detail if found.detail else None)
     novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels)
     calibration = calibrate(found.logits, found.labels, found.tested)
@@ -105,7 +106,7 @@ def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Mo
         counts=tuple(found.labels.counts.tolist()),
         recipe=data.recipe,
         preparation=data.preparation,
-        extractor=extractor.only_for([*found.head.views, *novelty.views]),
+        extractor=extractor.only_for([*found.shares, *novelty.views]),
         head=found.head,
         calibration=calibration,
         novelty=novelty,
@@ -119,6 +120,7 @@ def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Mo
         ),
         alarm=_alarm(data, found, relations),
         catch=_catch(data, found, calibration),
+        first_look=found.first_look,
     )
 
 

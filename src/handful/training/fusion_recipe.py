@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 
-from handful.features.backbone.weights import DINOV2, SIGLIP, find_backbone
+from handful.features.backbone.weights import DINOV2, SIGLIP, Backbone, find_backbone
 from handful.features.extraction import extract
 from handful.features.extractor import (
     Extractor,
     Features,
     backbone_size,
-    extracted_as,
     suits_backbones,
     view_values,
 )
 from handful.features.machine import Machine
 from handful.features.registry import (
-    ALWAYS_EXTRACTED,
     CLASS_NAMES,
+    CLOSER,
+    LEVELS,
     MAIN,
+    SCENE,
+    SIGLIP_ROLE,
     SKETCH,
     TOKEN,
-    VIEWS,
     DerivedView,
-    ImageView,
     look_up,
 )
 from handful.heads import priors
-from handful.heads.families import EXACT_ROWS, Family
+from handful.heads.families import EXACT_ROWS, Family, Stage
+from handful.heads.first_look import Effort
 from handful.heads.mixing import evidence_loss, held_out_loss
 from handful.images import Item
 from handful.images.geometry import has_plain_background
@@ -37,6 +39,8 @@ from handful.runtime.threads import batched, map_in_threads
 from handful.training.data import TrainingData
 
 FAST_SIZE = 112
+FIRST_SIZE = 140  # it costs 0.4 of a pass at 224, and most images need no more
+NORMAL_EFFORT, BEST_EFFORT = Effort(0.1, 0.5, 0.3), Effort(0.3, 1, 0.5)
 MOST_BANDS = 15  # five passes of a backbone; `levels` sees every band all the same
 AUGMENTED_IMAGES = 300  # larger sets show their own variety, and each augmentation costs a backbone's pass
 BACKBONE_AUGMENTATION_COUNTS = (1, 2, 4)  # a member learns from each; the labels say which holds
@@ -44,24 +48,41 @@ DERIVED_ROWS = 24_000  # images times augmentations
 
 
 def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
-    # A backbone knows all that the scene views do of ordinary images, but not the levels of other bands.
-    ordinary = recipe.pretrained and preparation.intensity.bands in (1, 3) and not preparation.radar
-    thrifty = recipe.pretrained and recipe.effort == "fast"
-    fixed = tuple(
-        view.name
-        for view in dict.fromkeys(extracted_as(view) for view in VIEWS.values() if view.family)
-        if isinstance(view, ImageView)
-        and view not in ALWAYS_EXTRACTED
-        and not (ordinary or (thrifty and view.cost == "high"))
-    )
     most_bands = MOST_BANDS if preparation.intensity.bands > MOST_BANDS else None
     if not recipe.pretrained:
-        return Extractor(fixed, most_bands=most_bands)
+        return Extractor((SCENE.name, LEVELS.name), most_bands=most_bands)
+    # A backbone knows the levels of ordinary images, but not those of other bands.
+    ordinary = preparation.intensity.bands in (1, 3) and not preparation.radar
+    return Extractor(
+        () if ordinary else (LEVELS.name,), None, _backbones(recipe, preparation, machine), most_bands
+    )
+
+
+def _backbones(recipe: Recipe, preparation: Preparation, machine: Machine) -> dict[str, Backbone]:
     size = recipe.size or (FAST_SIZE if recipe.effort == "fast" else backbone_size(preparation))
-    backbones = {MAIN: find_backbone(machine.backbone or DINOV2, size)}
-    if recipe.effort == "best" and backbones[MAIN].name != SIGLIP:
-        backbones["siglip"] = find_backbone(SIGLIP, backbone_size(preparation))
-    return Extractor(fixed, None, backbones, most_bands)
+    backbones = {MAIN: (main := find_backbone(machine.backbone or DINOV2, size))}
+    if recipe.effort == "best" and main.name != SIGLIP:
+        backbones[SIGLIP_ROLE] = find_backbone(SIGLIP, backbone_size(preparation))
+    if recipe.normal:  # good parts differ so little that a smaller or rougher look would blur them
+        return backbones
+    if main.is_copy_of(DINOV2) and recipe.size is None and size > FIRST_SIZE:
+        backbones[MAIN] = msgspec.structs.replace(main, size=FIRST_SIZE)
+        if preparation.typical_side > FIRST_SIZE and (recipe.effort == "normal" or recipe.teacher):
+            backbones[CLOSER] = main
+    return {role: in_precision(each, recipe) for role, each in backbones.items()}
+
+
+def in_precision(backbone: Backbone, recipe: Recipe) -> Backbone:
+    """Reduced precision is only for the networks whose error under it is known."""
+    is_known = backbone.is_copy_of(DINOV2) or backbone.is_copy_of(SIGLIP)
+    return msgspec.structs.replace(backbone, reduced=is_known and not recipe.float32)
+
+
+def first_look_effort(recipe: Recipe) -> Effort | None:
+    """None where a rare miss is what matters, so that every image gets the full look."""
+    if recipe.catch or recipe.normal:
+        return None
+    return BEST_EFFORT if recipe.effort == "best" and not recipe.teacher else NORMAL_EFFORT
 
 
 def extract_augmented(
@@ -126,16 +147,23 @@ def families(data: TrainingData) -> Iterator[Family]:
             kernels=kernels,
             names=(CLASS_NAMES.key(role), directions) if worded and directions is not None else None,
             pretrained=True,
-            only_teaches=recipe.teacher and role != MAIN,
+            stage=_stage_of(role, recipe),
         )
+
+
+def _stage_of(role: str, recipe: Recipe) -> Stage:
+    if role == MAIN:
+        return Stage.FIRST
+    return Stage.TEACHER if recipe.teacher and role == SIGLIP_ROLE else Stage.CLOSER
 
 
 def reliance_on_backbones(data: TrainingData) -> priors.Reliance:
     """From the images alone. Things on a plain ground may be glyphs or outlines, which shape tells best."""
-    if not suits_backbones(data.preparation):
+    if not (data.extractor.backbones and suits_backbones(data.preparation)):
         return priors.NONE
     sketches = data.examples.extracted.features[SKETCH.name][..., None]
-    return priors.HEDGED if has_plain_background(list(sketches)) else priors.FULL
+    sample = list(sketches[:: len(sketches) // (AUGMENTED_IMAGES + 1) + 1])
+    return priors.HEDGED if has_plain_background(sample) else priors.FULL
 
 
 def _derived_rows(view: DerivedView, features: Features, most: int | None = None) -> np.ndarray:

@@ -45,7 +45,7 @@ def find_normal_class(images: DetailImages, labels: Labels, names: Sequence[str]
     members = [np.flatnonzero(labels.classes == each) for each in classes]
     banks = [NormalBank.of(images, rows, labels.groups, BANK_IMAGES) for rows in members]
 
-    def anomalies(row: int) -> list[float]:
+    def anomalies(row: int) -> list[np.ndarray]:
         patches = images[row]
         distances = (
             Matches.of(patches.deep, bank.parts).distances(bank.allowed(row, NO_ROWS)) for bank in banks

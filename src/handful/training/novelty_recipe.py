@@ -5,12 +5,15 @@ from itertools import islice
 
 import numpy as np
 
-from handful.features.extractor import Features, view_values
+from handful.features.extractor import Extractor, Features, view_values
 from handful.features.registry import (
     COLOUR,
     DEEP_MEAN,
     EDGES,
+    GRAIN,
+    LEVELS,
     MIDDLE_MEAN,
+    SCENE,
     SHALLOW_MEAN,
     TEXTURE,
     TINT,
@@ -24,14 +27,17 @@ HEAD_VIEWS = 3
 SHIFT_SIGNS = ("picture", "surface", "weakness")
 
 
-def novelty_views(has_backbone: bool, kernel_shares: dict[str, float]) -> NoveltyViews:
+def novelty_views(extractor: Extractor, kernel_shares: dict[str, float]) -> NoveltyViews:
     """`kernel_shares` are a fusion head's. A single view is not stored, since pixels would show the image."""
-    if has_backbone:
+    if extractor.backbones:
         distance = [view.key() for view in (TOKEN, MIDDLE_MEAN, DEEP_MEAN)]
         surface, general = [SHALLOW_MEAN.key()], [TOKEN.key()]
-    else:
+    elif SCENE.name in extractor.fixed:
         distance = general = [view.name for view in (COLOUR, EDGES, TEXTURE)]
         surface = [TEXTURE.name]
+    else:
+        distance = general = [LEVELS.name, GRAIN.name]
+        surface = [GRAIN.name]
     subject = Counter(dict(islice(kernel_shares.items(), HEAD_VIEWS)))
     subject.update(dict.fromkeys(general, 0.5 / len(general)))
     residuals = {"picture": dict.fromkeys([*distance, *surface], 1.0), "surface": dict.fromkeys(surface, 1.0)}

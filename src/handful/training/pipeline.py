@@ -6,9 +6,9 @@ import msgspec
 
 from handful.datasets import Collection
 from handful.errors import InputError
-from handful.features.extractor import Extractor
+from handful.features.extractor import PASS_SECONDS, Extractor
 from handful.features.machine import Machine
-from handful.features.registry import SCENE
+from handful.features.registry import LEVELS
 from handful.images import Item
 from handful.images.preparation import Preparation, learn_preparation
 from handful.model.fitted import LabelValue
@@ -23,7 +23,7 @@ from handful.training.evidence import gather_evidence
 from handful.training.examples import Examples, labelled_rows, read_examples, require_two_classes
 from handful.training.fit import Training, fit
 from handful.training.goals import goals_of, with_normal_labels
-from handful.training.pool import Pool, read_pool
+from handful.training.pool import MOST_IMAGES, Pool, read_pool
 
 
 def train(
@@ -33,8 +33,13 @@ def train(
     machine: Machine | None = None,
     values: Mapping[str, LabelValue] | None = None,
 ) -> Training:
-    machine = machine or Machine()
-    device = resolve_device(machine.device)
+    given = machine or Machine()
+    passes = len(collection.items) + min(len(unlabelled), MOST_IMAGES)
+    machine = given.for_work(
+        passes * PASS_SECONDS * (fusion_recipe.FIRST_SIZE / 224) ** 2 * recipe.pretrained
+    )
+    # An encoder is trained by PyTorch on any device, so most of a GPU's start is paid for.
+    device = resolve_device(given.device) if recipe.encoder else machine.chosen_device
     collection = with_normal_labels(collection, recipe.normal)
     data = with_detail(
         extract_training_data(collection, recipe, unlabelled, machine, values), machine, device
@@ -57,8 +62,8 @@ def plan_extraction(
 def plan_training(collection: Collection, recipe: Recipe, machine: Machine) -> tuple[Preparation, Extractor]:
     """`plan_extraction`, with the views that novelty is measured in."""
     preparation, extractor = plan_extraction(collection, recipe, machine)
-    if not extractor.backbones and SCENE.name not in extractor.fixed:
-        extractor = msgspec.structs.replace(extractor, fixed=(*extractor.fixed, SCENE.name))
+    if not extractor.backbones and LEVELS.name not in extractor.fixed:
+        extractor = msgspec.structs.replace(extractor, fixed=(*extractor.fixed, LEVELS.name))
     return preparation, extractor
 
 

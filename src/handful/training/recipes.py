@@ -33,6 +33,7 @@ def make_recipe(
     catch: Mapping[Any, object] | None = None,
     classes: Iterable[object] | Mapping[Any, object] | None = None,
     teacher: bool = False,
+    float32: bool = False,
 ) -> Recipe:
     """Check the options together. One that does not apply to the recipe is an error, never ignored."""
     if effort not in (None, *EFFORTS):
@@ -58,6 +59,7 @@ def make_recipe(
         (not fusion and effort is not None, "--effort applies to the default recipe, not to --features."),
         (wants_backbone and not pretrained, "--features backbone cannot be used with --no-pretrained."),
         (backbone is not None and not wants_backbone, "--backbone does not apply: this recipe uses none."),
+        (float32 and not wants_backbone, "--float32 does not apply: this recipe uses no backbone."),
         (size is not None and not sized, "--size does not apply: this recipe has no view with a set size."),
         (
             worded and not (effort == "best" and pretrained),
@@ -83,6 +85,7 @@ def make_recipe(
         None if normal is None else _class_name(normal),
         _shares({} if catch is None else catch),
         worded,
+        float32=bool(float32),
     )
     return with_teacher(recipe) if teacher else recipe
 
@@ -104,13 +107,13 @@ def _class_name(label: object) -> str:
 
 
 def _words(classes: Iterable[object] | Mapping[Any, object]) -> tuple[tuple[str, str], ...]:
-    from handful.datasets.names import tidy
+    from handful.datasets.names import class_key, tidy
 
     if isinstance(classes, str) or not isinstance(classes, Iterable):
         raise InputError(f"classes must be a list of names, or map them to words, not {classes!r}.")
     pairs = classes.items() if isinstance(classes, Mapping) else [(each, None) for each in classes]
     words = tuple((_class_name(label), tidy(str(text or ""))) for label, text in pairs)
-    if len({name.casefold() for name, _ in words}) < len(words):
+    if len({class_key(name) for name, _ in words}) < len(words):
         raise InputError("--class names a class twice.")
     return words
 

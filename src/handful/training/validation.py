@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from handful.datasets import Origin
+from handful.heads.first_look import FirstLook
 from handful.heads.fusion_training import fit_fusion
 from handful.heads.labels import Labels
 from handful.model.fitted import Head
@@ -13,7 +14,7 @@ from handful.runtime import progress
 from handful.runtime.text import listed
 from handful.training.data import TrainingData
 from handful.training.detail_recipe import LearnedDetail, fit_detail
-from handful.training.fusion_recipe import families, reliance_on_backbones
+from handful.training.fusion_recipe import families, first_look_effort, reliance_on_backbones
 from handful.training.goals import goals_of
 from handful.training.single_view_recipe import fit_single_view
 from handful.trust.catch import Decided, Goal, decide
@@ -32,6 +33,7 @@ class Validation:
     tested: np.ndarray  # (n,) whether an image is a fair test
     decided: Decided
     detail: LearnedDetail | None
+    first_look: FirstLook | None
     notes: tuple[str, ...] = ()
     proven: tuple[Evidence, ...] = ()  # what was only possible, until the error showed it
 
@@ -51,15 +53,16 @@ def cross_validate(
     if recipe.features is None:
         each_family = families(data)
         steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
-        fusion = fit_fusion(steps, labels, recipe.seed, device, lead, reliance_on_backbones(data))
-        head, logits, shares = fusion.head, fusion.held_out, fusion.shares
+        reliance, effort = reliance_on_backbones(data), first_look_effort(recipe)
+        fusion = fit_fusion(steps, labels, recipe.seed, device, lead, reliance, effort)
+        head, logits, shares, first_look = fusion.head, fusion.held_out, fusion.shares, fusion.first_look
     else:
         head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)
-        shares = {recipe.features: 1.0}
+        shares, first_look = {recipe.features: 1.0}, None
     chosen, guessed = (examples.origins == origin for origin in (Origin.CHOSEN, Origin.GUESS))
     decided = decide(goals, logits, labels, labels.testable & ~guessed)
     error, tested = fair_error(decided.answers != labels.classes, labels, chosen, guessed)
-    return Validation(labels, head, shares, logits, error, tested, decided, detail)
+    return Validation(labels, head, shares, logits, error, tested, decided, detail, first_look)
 
 
 def validate(data: TrainingData, relations: Relations, device: str) -> Validation:

@@ -6,6 +6,7 @@ The method is temperature scaling (Guo et al., 2017).
 import msgspec
 import numpy as np
 
+from handful.graphs import Array
 from handful.heads.labels import Labels
 from handful.heads.stacking import cross_entropy, softmax
 
@@ -16,7 +17,7 @@ class Calibration(msgspec.Struct, frozen=True):
     temperature: float
     unsure_below: float
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+    def probabilities(self, logits: Array) -> Array:
         return softmax(logits.astype(np.float64) / self.temperature)
 
 

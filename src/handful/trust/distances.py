@@ -5,6 +5,9 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from handful.graphs import Array
+from handful.graphs.vectors import unit
+
 RIDGE_SHARE = 0.1  # of the mean cosine distance between training images
 
 
@@ -27,10 +30,14 @@ class Reference(msgspec.Struct, frozen=True, dict=True):
     def _points(self) -> np.ndarray:
         return self.points.astype(np.float32)
 
-    def squared_distances(self, rows: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _squared_lengths(self) -> Array:
+        return np.square(self._points).sum(axis=1)
+
+    def squared_distances(self, rows: Array) -> Array:
         scaled = (rows.astype(np.float32) - self.mean) / self.scale
-        lengths = np.add.outer(*(np.einsum("ij,ij->i", each, each) for each in (scaled, self._points)))
-        return np.asarray(np.maximum(lengths - 2 * scaled @ self._points.T, 0))
+        lengths = np.square(scaled).sum(axis=1, keepdims=True) + self._squared_lengths
+        return np.maximum(lengths - 2 * scaled @ self._points.T, 0)
 
 
 class Subspace(msgspec.Struct, frozen=True, dict=True):
@@ -53,9 +60,9 @@ class Subspace(msgspec.Struct, frozen=True, dict=True):
         ridge = RIDGE_SHARE * max(1 - float(gram.mean()), 1e-5)
         return ridge, np.linalg.inv(gram + ridge * np.eye(len(gram)))
 
-    def residuals(self, rows: np.ndarray) -> np.ndarray:
+    def residuals(self, rows: Array) -> Array:
         cosines = _unit(rows) @ self._directions.T
-        return np.asarray(1 - np.einsum("ij,ij->i", cosines @ self._ridge_and_precision[1], cosines))
+        return 1 - (cosines @ self._ridge_and_precision[1] * cosines).sum(axis=1)
 
     def held_out_residuals(self, groups: np.ndarray) -> np.ndarray:
         """Those of its own points, each without its group."""
@@ -67,7 +74,6 @@ class Subspace(msgspec.Struct, frozen=True, dict=True):
         return np.asarray(residuals - ridge)
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def _unit(rows: Array) -> Array:
     """In float64, since the pooled layers of all images point almost the same way."""
-    rows = rows.astype(np.float64)
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12))
+    return unit(rows.astype(np.float64))

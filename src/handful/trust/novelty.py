@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from handful.graphs import Array
 from handful.heads.labels import Labels
 from handful.trust.distances import Reference, Subspace
 
@@ -23,7 +24,7 @@ DETECTORS = (
     ({"distance": 1.0, "weakness": 0.3}, 2.55),  # an extreme of one class, which scores well as that class
 )
 
-Signs = dict[str, np.ndarray]
+Signs = dict[str, Array]
 
 
 class NoveltyViews(NamedTuple):
@@ -44,16 +45,16 @@ class Usual(msgspec.Struct, frozen=True):
         tamed = values.clip(low - (high - low), high + (high - low))
         return cls(float(middle), max(float(tamed.std()), least_deviation, 1e-6))
 
-    def excess(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray((values - self.middle) / self.deviation)
+    def excess(self, values: Array) -> Array:
+        return (values - self.middle) / self.deviation
 
 
 class Detector(msgspec.Struct, frozen=True):
     weights: dict[str, float]  # by sign
     limit: float
 
-    def scores(self, signs: Signs) -> np.ndarray:
-        return np.asarray(sum(weight * signs[name] for name, weight in self.weights.items()) / self.limit)
+    def scores(self, signs: Signs) -> Array:
+        return sum(weight * signs[name] for name, weight in self.weights.items()) / self.limit
 
 
 class Novelty(msgspec.Struct, frozen=True):
@@ -69,7 +70,7 @@ class Novelty(msgspec.Struct, frozen=True):
     def views(self) -> list[str]:
         return list({**self.references, **self.subspaces})
 
-    def signs(self, views: Mapping[str, np.ndarray], logits: np.ndarray) -> Signs:
+    def signs(self, views: Mapping[str, Array], logits: Array) -> Signs:
         residuals = {name: each.residuals(views[name]) for name, each in self.subspaces.items()}
         centred = logits - logits.mean(axis=1, keepdims=True)
         measures = {
@@ -78,12 +79,10 @@ class Novelty(msgspec.Struct, frozen=True):
         }
         return _standardised(measures | _summed(residuals, self.residual_weights), self.usual)
 
-    def scores(self, signs: Signs) -> np.ndarray:
+    def scores(self, signs: Signs) -> Array:
         """(n,) Above 1, an image is unfamiliar."""
         first, *others = (detector.scores(signs) for detector in self.detectors)
-        return np.asarray(
-            np.max([first, *(np.where(scores > 1, scores, first) for scores in others)], axis=0)
-        )
+        return np.stack([first, *(np.where(scores > 1, scores, first) for scores in others)]).max(axis=0)
 
     def are_duplicates(self, views: Mapping[str, np.ndarray]) -> np.ndarray:
         """(n,) Whether each image is far closer to one training image than distinct images come."""
@@ -91,15 +90,12 @@ class Novelty(msgspec.Struct, frozen=True):
         return np.asarray((nearest < 0.3 * self.usual["distance"].middle) & (nearest < 0.35 * second))
 
 
-def _distances(references: Mapping[str, Reference], views: Mapping[str, np.ndarray]) -> np.ndarray:
-    return np.asarray(np.sqrt(sum(each.squared_distances(views[name]) for name, each in references.items())))
+def _distances(references: Mapping[str, Reference], views: Mapping[str, Array]) -> Array:
+    return np.sqrt(sum(each.squared_distances(views[name]) for name, each in references.items()))
 
 
 def _summed(residuals: Signs, weights: Mapping[str, Mapping[str, float]]) -> Signs:
-    return {
-        sign: np.sum([each[name] * residuals[name] for name in each], axis=0)
-        for sign, each in weights.items()
-    }
+    return {sign: sum(each[name] * residuals[name] for name in each) for sign, each in weights.items()}
 
 
 def _standardised(measures: Signs, usual: Mapping[str, Usual]) -> Signs:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
+from handful.graphs import Array, take
 from handful.heads.labels import groups_per_class
 from handful.trust.novelty import Usual
 
@@ -50,10 +51,10 @@ class ShiftReference(msgspec.Struct, frozen=True):
         counts = groups_per_class(answers, groups, class_count)
         return cls(tuple(signs), means, np.maximum(np.sqrt(variances), least), counts)
 
-    def excess(self, signs: Mapping[str, np.ndarray], answers: np.ndarray) -> np.ndarray:
+    def excess(self, signs: Mapping[str, Array], answers: Array) -> Array:
         """(n, signs) How many deviations each image lies beyond the usual for its answer."""
-        values = np.column_stack([signs[name] for name in self.signs])
-        return np.asarray(((values - self.means[answers]) / self.deviations[answers]).clip(-CLIP, CLIP))
+        values = np.stack([signs[name] for name in self.signs], axis=1)
+        return ((values - take(self.means, answers)) / take(self.deviations, answers)).clip(-CLIP, CLIP)
 
 
 class ShiftTest:
@@ -81,6 +82,6 @@ class ShiftTest:
         return {name: means[name] for name in sorted(moved, key=lambda name: -abs(means[name]))}
 
 
-def brightness(tints: np.ndarray) -> np.ndarray:
+def brightness(tints: Array) -> Array:
     """(n,) The logarithm of each image's mean level."""
-    return np.asarray(np.log(tints.reshape(len(tints), -1).mean(axis=1) + 4))
+    return np.log(tints.reshape(len(tints), -1).mean(axis=1) + 4)

@@ -1,31 +1,36 @@
 """A backbone's views of prepared images."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from handful.features.augmentations import Augmentation
 from handful.features.backbone.runner import Runner
 from handful.features.pixels import colour_triples
-from handful.images.geometry import resize
+from handful.graphs import Array
+from handful.images.resizing import resize
+
+_LARGEST = float(np.finfo(np.float16).max)
 
 
 def augmented(image: np.ndarray, augmentation: Augmentation) -> np.ndarray:
     """Apply a zoom, a mirror and quarter turns, none of which needs any pixel to be interpolated."""
     top, left = (int(length * (1 - 1 / augmentation.zoom) / 2) for length in image.shape[:2])
     closer = image[top : len(image) - top, left : image.shape[1] - left]
-    return np.rot90(closer[:, ::-1] if augmentation.mirror else closer, int(augmentation.turn // 90))
+    turned = np.rot90(closer[:, ::-1] if augmentation.mirror else closer, int(augmentation.turn // 90))
+    return np.ascontiguousarray(turned)
 
 
-def embed(images: Sequence[np.ndarray], run: Runner, size: int) -> list[dict[str, np.ndarray]]:
-    """Each image's views by name. An image of many bands is seen three at a time, and the results joined."""
-    triples = [triple for image in images for triple in colour_triples(resize(image, size, size))]
-    limit = np.finfo(np.float16).max
-    views = {
-        name: values.clip(-limit, limit).astype(np.float16).reshape(len(images), -1)
-        for name, values in run(np.stack(triples)).items()
+def backbone_input(image: Array, size: int) -> Array:
+    """(passes, size, size, 3). An image of many bands is seen three at a time."""
+    return np.stack(colour_triples(resize(image, size, size)))
+
+
+def embed(inputs: Array, run: Runner) -> dict[str, Array]:
+    """float16 (n, values) views by name, from each image's `backbone_input`. Its passes are joined."""
+    outputs = run(inputs.reshape(-1, *inputs.shape[2:]))
+    return {
+        name: values.clip(-_LARGEST, _LARGEST).reshape(len(inputs), -1).astype(np.float16)
+        for name, values in outputs.items()
     }
-    return [{name: values[row] for name, values in views.items()} for row in range(len(images))]
 
 
 def pass_bytes(size: int) -> int:

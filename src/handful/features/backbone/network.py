@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import timm
 import torch
-from torch.nn.functional import normalize
+from torch.nn.functional import linear, normalize
 
 from handful.errors import DeviceMemoryError, InputError
+from handful.features.backbone.quantisation import quantise
 from handful.features.backbone.siglip import image_tower_weights
 from handful.features.backbone.weights import FIRST_SIGLIP, SIGLIP, Backbone
 from handful.features.registry import backbone_views
 from handful.features.shape import gaussian_cells
+from handful.graphs.recorder import OPSET
 from handful.runtime.devices import using_device
 from handful.runtime.threads import torch_threads
 
@@ -28,6 +31,7 @@ class Network(torch.nn.Module):
     deviation: torch.Tensor
     outputs: list[str]
     dynamic_shapes: tuple[dict[int, Any]] | None = None
+    reduced = False
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -52,8 +56,9 @@ class Network(torch.nn.Module):
     @torch.inference_mode()
     def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
         device = self.mean.device
-        with torch_threads(1), using_device(str(device)):  # images are spread over the cores instead
-            outputs = [values.cpu().numpy() for values in self(torch.from_numpy(images).to(device))]
+        halved = torch.autocast(device.type, torch.float16, enabled=self.reduced and device.type != "cpu")
+        with torch_threads(1), using_device(str(device)), halved:  # images are spread over the cores instead
+            outputs = [values.float().cpu().numpy() for values in self(torch.tensor(images, device=device))]
         return dict(zip(self.outputs, outputs, strict=True))
 
 
@@ -93,6 +98,26 @@ class PatchNetwork(Network):
         return torch.zeros(1, 5 * self.patch_side, 7 * self.patch_side, 3, dtype=torch.uint8)
 
 
+class _PatchProduct(torch.nn.Module):
+    """A patch embedding as a matrix product.
+
+    ONNX Runtime adds up a convolution in another order within a branch, and 8-bit arithmetic would magnify
+    that into a difference between `predict` and an exported file.
+    """
+
+    def __init__(self, convolution: Any) -> None:
+        super().__init__()
+        self.weight, self.bias = convolution.weight, convolution.bias
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        side = self.weight.shape[2]
+        (count, bands), (rows, columns) = images.shape[:2], (length // side for length in images.shape[2:])
+        whole = images[..., : rows * side, : columns * side]
+        grid = whole.reshape(count, bands, rows, side, columns, side).permute(0, 2, 4, 1, 3, 5)
+        tokens = linear(grid.reshape(-1, bands * side * side), self.weight.flatten(1), self.bias)
+        return tokens.reshape(*grid.shape[:3], -1).permute(0, 3, 1, 2)
+
+
 def _pool(maps: torch.Tensor, pooling: str) -> torch.Tensor:
     """A layer's mean, its deviation over the image (texture), or a coarse 3 x 3 grid (layout)."""
     positions = maps.flatten(2)
@@ -119,6 +144,9 @@ def build_network(backbone: Backbone, folder: Path, device: str = "cpu", by_patc
         model = timm.create_model(name, pretrained=True, num_classes=0, **options)  # type: ignore[arg-type]
         with using_device(device):
             network = (PatchNetwork if by_patch else PooledNetwork)(model).eval().to(device)
+        if backbone.reduced and not by_patch:
+            network.reduced = True
+            network.model.patch_embed.proj = _PatchProduct(network.model.patch_embed.proj)
         network.run(network.example(backbone.size).numpy())
     except (DeviceMemoryError, MemoryError):
         raise
@@ -140,7 +168,10 @@ def export_graph(network: Network, size: int, path: Path) -> None:
             input_names=["images"],
             output_names=network.outputs,
             dynamic_shapes=network.dynamic_shapes,
-            opset_version=20,
+            opset_version=OPSET,
             external_data=False,
             verbose=False,
         )
+    if network.reduced:
+        quantise(graph := onnx.load(path))
+        onnx.save(graph, path)

@@ -1,8 +1,6 @@
 """Runs a backbone: on a processor from a graph exported once, and on any other device through PyTorch."""
 
 import functools
-import hashlib
-import os
 import tempfile
 import threading
 import warnings
@@ -14,37 +12,48 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from handful.errors import HandfulError
+from handful.errors import HandfulError, InputError
 from handful.features.backbone.weights import Backbone, folder_of
-from handful.features.cache import all_finite, cache_folder
+from handful.features.cache import all_finite
 from handful.features.registry import backbone_views
+from handful.graphs import Array, is_traced
+from handful.graphs.running import graph_errors, open_session
+from handful.graphs.store import graphs_folder, keep_graph, sound_graphs
 from handful.runtime import progress
-from handful.runtime.files import scratch_beside
 from handful.runtime.threads import affordable_threads
 
 if TYPE_CHECKING:
     from handful.features.backbone.network import Network
 
-Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
+Runner = Callable[[Array], dict[str, Array]]
 PATCHES_VERSION = 1
+INT8_VERSION = 1
 _loading = threading.Lock()
 
 
-def cache_key(backbone: Backbone, by_patch: bool = False) -> str:
+def cache_key(backbone: Backbone, device: str, by_patch: bool = False) -> str:
+    """All that decides a backbone's values, down to the kind of device and its precision."""
+    if device == "cpu":
+        arithmetic = f"-int8-v{INT8_VERSION}" * (backbone.reduced and not by_patch)
+    else:
+        arithmetic = f"-{device.partition(':')[0]}{'-float16' * (backbone.reduced and not by_patch)}"
     if by_patch:
-        return f"{backbone.sha256[:32]}-patches-v{PATCHES_VERSION}"
+        return f"{backbone.sha256[:32]}-patches-v{PATCHES_VERSION}{arithmetic}"
     outputs = repr([(view.name, view.version) for view in backbone_views()])
-    return f"{backbone.sha256[:32]}-{backbone.size}-{zlib.crc32(outputs.encode()):08x}"
+    return f"{backbone.sha256[:32]}-{backbone.size}-{zlib.crc32(outputs.encode()):08x}{arithmetic}"
 
 
 def runner_for(backbone: Backbone, device: str, local_copy: Path | None, by_patch: bool = False) -> Runner:
     """A thread-safe function from uint8 (n, rows, columns, 3) to the outputs of a `network`'s class."""
     with _loading:
-        run = _load(backbone, device, local_copy, cache_key(backbone, by_patch), by_patch)
+        run = _load(backbone, device, local_copy, cache_key(backbone, device, by_patch), by_patch)
 
-    def run_checked(images: np.ndarray) -> dict[str, np.ndarray]:
+    def run_checked(images: Array) -> dict[str, Array]:
+        if is_traced(images) and not isinstance(run, _GraphRunner):
+            raise InputError(f"{backbone.short_name} has no ONNX graph. Fit with another --backbone.")
         views = run(images)
-        if not all_finite(views):  # No 8-bit image can be the cause, so the next would fare no better.
+        # No 8-bit image can be the cause, so the next would fare no better.
+        if not is_traced(images) and not all_finite(views):
             on_gpu = "" if device == "cpu" else f"Try --device cpu, in case {device} is at fault. Otherwise: "
             raise HandfulError(
                 f"The backbone {backbone.name} gives values that are not finite. {on_gpu}"
@@ -55,13 +64,12 @@ def runner_for(backbone: Backbone, device: str, local_copy: Path | None, by_patc
     return run_checked
 
 
-@functools.lru_cache(maxsize=5)
+@functools.lru_cache(maxsize=6)
 def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str, by_patch: bool) -> Runner:
-    folder = cache_folder(os.environ.get("HANDFUL_GRAPHS"), "graphs")
     if device == "cpu":
-        for graph in _sound_graphs(folder, key):
-            with suppress(*_graph_errors()):  # one that was made for a newer ONNX Runtime
-                return _graph_runner(graph)
+        for graph in sound_graphs(key):
+            with suppress(*graph_errors()):  # one that was made for a newer ONNX Runtime
+                return _GraphRunner(graph)
 
     with progress.task(f"Preparing {backbone.short_name}", None):
         weights = folder_of(backbone, local_copy)
@@ -72,9 +80,9 @@ def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str, by
         network = build_network(backbone, weights, device, by_patch)
         if device != "cpu":
             return network.run
-        failures: tuple[type[Exception], ...] = (OnnxExporterError, OSError, *_graph_errors())
+        failures: tuple[type[Exception], ...] = (OnnxExporterError, OSError, *graph_errors())
         try:
-            return _exported_runner(network, backbone, folder, key)
+            return _exported_runner(network, backbone, key)
         except failures as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             warnings.warn(
@@ -85,75 +93,42 @@ def _load(backbone: Backbone, device: str, local_copy: Path | None, key: str, by
             return network.run
 
 
-def _graph_name(key: str, contents: Path) -> str:
-    """A graph is named by its contents, since a damaged one may still run and give wrong values."""
-    with contents.open("rb") as file:
-        return f"{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.onnx"
-
-
-def _sound_graphs(folder: Path, key: str) -> list[Path]:
-    """Also deletes the damaged ones. The folder may be the user's, so only names of our form are touched."""
-    sound = []
-    with suppress(OSError):
-        for graph in list(folder.glob(f"{key}-{'[0-9a-f]' * 32}.onnx")):
-            with suppress(OSError):  # it is another user's, or another run has just deleted it
-                if graph.name == _graph_name(key, graph):
-                    sound.append(graph)
-                else:
-                    graph.unlink()
-    return sound
-
-
-def _exported_runner(network: "Network", backbone: Backbone, folder: Path, key: str) -> Runner:
+def _exported_runner(network: "Network", backbone: Backbone, key: str) -> Runner:
     from handful.features.backbone.network import export_graph
 
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with scratch_beside(folder / "graph.onnx") as scratch:
-            scratch.touch()
-            export_graph(network, backbone.size, scratch)
-            return _graph_runner(scratch.replace(folder / _graph_name(key, scratch)))
+        return _GraphRunner(keep_graph(key, functools.partial(export_graph, network, backbone.size)))
     except OSError as error:
         warnings.warn(
-            f"The graph of {backbone.short_name} cannot be kept in {folder} ({error.strerror}), so every run "
-            "prepares it again. Set HANDFUL_GRAPHS to a folder that can be written.",
+            f"The graph of {backbone.short_name} cannot be kept in {graphs_folder()} ({error.strerror}), so "
+            "every run prepares it again. Set HANDFUL_GRAPHS to a folder that can be written.",
             stacklevel=1,
         )
     with tempfile.TemporaryDirectory() as temporary:
         export_graph(network, backbone.size, graph := Path(temporary, "graph.onnx"))
-        return _graph_runner(graph)
+        return _GraphRunner(graph.read_bytes())
 
 
-def _graph_errors() -> tuple[type[Exception], ...]:
-    """What ONNX Runtime raises for a graph that it cannot run. They share no base class."""
-    from onnxruntime.capi import onnxruntime_pybind11_state as errors
+class _GraphRunner:
+    """Many images are spread over the cores, and so have one thread each. A lone batch has them all."""
 
-    return errors.Fail, errors.InvalidGraph, errors.NotImplemented
+    def __init__(self, graph: Path | bytes) -> None:
+        self._graph = graph
+        self._sessions = {affordable_threads(): open_session(graph, affordable_threads())}
+        self._names = [output.name for output in self._sessions[affordable_threads()].get_outputs()]
 
+    def __call__(self, images: Array) -> dict[str, Array]:
+        outputs = [self._run(images[row : row + 1]) for row in range(len(images))]
+        return dict(zip(self._names, map(np.concatenate, zip(*outputs, strict=True)), strict=True))
 
-def _graph_runner(graph: Path) -> Runner:
-    import onnxruntime
+    def _run(self, image: Array) -> Any:
+        if is_traced(image):
+            from handful.graphs.tracing import inlined
 
-    # For a program that imported it before handful could set the variable, and for older Windows builds.
-    onnxruntime.disable_telemetry_events()
-
-    def opened(threads: int) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-    # Many images are spread over the cores, and so have one thread each. A lone batch has them all.
-    sessions = {affordable_threads(): opened(affordable_threads())}
-    names = [output.name for output in next(iter(sessions.values())).get_outputs()]
-
-    def run(images: np.ndarray) -> dict[str, np.ndarray]:
+            return inlined(self._graph, image)
         with _loading:
-            if (threads := affordable_threads()) not in sessions and graph.exists():
-                sessions[threads] = opened(threads)
-            session = sessions.get(threads) or sessions[min(sessions)]
-        outputs: list[Any] = [session.run(None, {"images": image[None]}) for image in images]
-        return dict(zip(names, map(np.concatenate, zip(*outputs, strict=True)), strict=True))
-
-    return run
+            is_at_hand = isinstance(self._graph, bytes) or self._graph.exists()
+            if (threads := affordable_threads()) not in self._sessions and is_at_hand:
+                self._sessions[threads] = open_session(self._graph, threads)
+            session = self._sessions.get(threads) or self._sessions[min(self._sessions)]
+        return session.run(None, {"images": image})

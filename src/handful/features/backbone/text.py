@@ -12,6 +12,7 @@ from handful.errors import InputError
 from handful.features.backbone import hub
 from handful.features.backbone.weights import Backbone, folder_of
 from handful.features.machine import Machine
+from handful.graphs.vectors import unit
 from handful.runtime import progress
 from handful.runtime.threads import map_in_threads
 
@@ -52,8 +53,7 @@ def _encoder(backbone: Backbone, local_copy: Path | None) -> Callable[[str], np.
 
     @functools.lru_cache(maxsize=4096)  # without a feature cache, the page would read them at each new label
     def encode(text: str) -> np.ndarray:
-        values = tower.run(tokenizer.encode(text).ids)
-        return np.asarray(values / np.linalg.norm(values))
+        return unit(tower.run(tokenizer.encode(text).ids))
 
     return encode
 

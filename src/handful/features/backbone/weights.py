@@ -38,10 +38,14 @@ class Backbone(msgspec.Struct, frozen=True):
     revision: str | None  # the repository's commit; None for a local copy
     sha256: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]  # of its two files
     size: int  # the side of its input, in pixels
+    reduced: bool = False  # it runs in int8 on a processor, and in float16 on a GPU
 
     @property
     def short_name(self) -> str:
         return self.name.rpartition("/")[2]
+
+    def is_copy_of(self, name: str) -> bool:
+        return self.sha256 == PINNED_DIGESTS[name]
 
     @property
     def patch_side(self) -> int | None:

@@ -1,12 +1,11 @@
 """An image as a grid of patch tokens at its own proportions, and a close-up of any place in it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise, product
+from functools import cached_property, partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from handful.features.backbone.embedding import pass_bytes
@@ -15,10 +14,10 @@ from handful.features.backbone.weights import Backbone
 from handful.features.cache import digest_of
 from handful.features.machine import Machine
 from handful.features.pixels import band_levels, colour_triples, merged_bands
-from handful.images import Picture
-from handful.images.geometry import resize
-from handful.images.preparation import Preparation
-from handful.runtime.devices import resolve_device
+from handful.graphs import Array, Size, concatenated
+from handful.graphs.vectors import unit
+from handful.images.geometry import Geometry, reduced
+from handful.images.resizing import resize
 from handful.runtime.memory import claim
 
 PASS_PATCHES = 30 * 30
@@ -29,6 +28,9 @@ FRAME_PIXELS_PER_PATCH = 24  # what a close-up can use
 LEAST_ROWS = 4
 COMPARED_PATCHES = 256
 EVEN_LEVEL = 120
+# Steps of the golden ratio spread evenly over a grid of any width.
+_SAMPLE = np.arange(1, COMPARED_PATCHES + 1) * (5**0.5 - 1) / 2 % 1
+_GRIDS = ("middle", "deep")
 
 
 def patch_count(typical_pixels: float) -> int:
@@ -41,46 +43,39 @@ def least_side(count: int) -> int:
     return math.ceil(FRAME_PIXELS_PER_PATCH * math.sqrt(count))
 
 
-def frame_of(picture: Picture, preparation: Preparation, count: int) -> np.ndarray:
+def frame_of(toned: Array, geometry: Geometry, count: int) -> Array:
     """The image in three bands, no larger than `count` patches can use. Only a crop changes its shape."""
-    image = preparation.toned(picture)
-    if preparation.geometry.mode == "crop":
-        image = preparation.geometry.apply(image)
-    scale = least_side(count) / math.sqrt(image[..., 0].size)
-    if scale < 1:
-        image = resize(image, *(max(1, round(length * scale)) for length in image.shape[:2]))
-    return np.ascontiguousarray(colour_triples(_evenly_exposed(merged_bands(image, 3)))[0])
+    image = geometry.apply(toned) if geometry.mode == "crop" else toned
+    image = reduced(image, least_side(count) / np.sqrt(image.shape[0] * image.shape[1]))
+    return colour_triples(_evenly_exposed(merged_bands(image, 3)))[0]
 
 
-def _evenly_exposed(image: np.ndarray) -> np.ndarray:
+def _evenly_exposed(image: Array) -> Array:
     """Brought toward a middle grey, as far as that burns nothing out."""
-    sample = image[::2, ::2]
-    most = max(1.0, 250 / max(float(sample.max()), 50))
-    gain = np.clip(EVEN_LEVEL / max(float(sample.mean()), 1), 0.7, most)
-    return cv2.convertScaleAbs(image, alpha=gain).reshape(image.shape)
+    sample = image[::2, ::2].astype(np.int32)
+    most = np.maximum(250 / np.maximum(sample.max(), 50), 1)
+    gain = np.clip(EVEN_LEVEL / np.maximum(sample.mean(), 1), 0.7, most)
+    return np.minimum(np.rint(image * gain.astype(np.float32)), 255).astype(np.uint8)
 
 
-def grid_shape(frame: np.ndarray, count: int) -> tuple[int, int]:
-    short, long = sorted(frame.shape[:2])
-    across = max(LEAST_ROWS, round(math.sqrt(count * short / long)))
+def grid_shape(frame: Array, count: int) -> tuple[Size, Size]:
+    rows, columns = frame.shape[:2]
+    across = np.maximum(
+        LEAST_ROWS, round(np.sqrt(count * np.minimum(rows, columns) / np.maximum(rows, columns)))
+    )
     along = round(count / across)
-    return (across, along) if frame.shape[0] == short else (along, across)
+    return np.where(rows <= columns, across, along)[()], np.where(rows <= columns, along, across)[()]
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6)))
-
-
-def compared(rows: np.ndarray) -> np.ndarray:
+def compared(rows: Array) -> Array:
     """A fixed sample of an image's patches, which stands for them all."""
-    return rows[np.random.default_rng(0).permutation(len(rows))[:COMPARED_PATCHES]]
+    return rows[(_SAMPLE * rows.shape[0]).astype(np.int64)]
 
 
-def rarity(tokens: np.ndarray, share: float) -> np.ndarray:
+def rarity(tokens: Array, share: float) -> Array:
     """Each patch's cosine distance to the farthest of the nearest `share` of its own image."""
-    others = compared(tokens)
-    rank = -max(2, int(share * len(others)))
-    return np.asarray(np.maximum(1 - np.partition(tokens @ others.T, rank, axis=1)[:, rank], 1e-4))
+    rank = -int(share * COMPARED_PATCHES)
+    return np.maximum(1 - np.partition(tokens @ compared(tokens).T, rank, axis=1)[:, rank], 1e-4)
 
 
 class Lens(NamedTuple):
@@ -89,37 +84,41 @@ class Lens(NamedTuple):
 
 
 class CloseUp(NamedTuple):
-    token: np.ndarray
-    middle_mean: np.ndarray
-    deep_mean: np.ndarray
-    deep_deviation: np.ndarray
-    levels: np.ndarray
+    token: Array
+    middle_mean: Array
+    deep_mean: Array
+    deep_deviation: Array
+    levels: Array
 
 
 @dataclass(frozen=True)
 class Patches:
-    frame: np.ndarray
-    middle_grid: np.ndarray  # float16 (rows, columns, values)
-    deep_grid: np.ndarray
+    frame: Array
+    middle_grid: Array  # float16 (rows, columns, values)
+    deep_grid: Array
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Size, ...]:
         return self.deep_grid.shape[:2]
 
     @cached_property
-    def middle(self) -> np.ndarray:
+    def middle(self) -> Array:
         """(patches, values)."""
-        return self.middle_grid.reshape(-1, self.middle_grid.shape[2]).astype(np.float32)
+        return self.middle_grid.astype(np.float32).reshape(-1, self.middle_grid.shape[2])
 
     @cached_property
-    def deep(self) -> np.ndarray:
+    def deep(self) -> Array:
         """Less half of their mean, which takes out much of what exposure and batch add to them all."""
-        tokens = self.deep_grid.reshape(-1, self.deep_grid.shape[2]).astype(np.float32)
+        tokens = self.deep_grid.astype(np.float32).reshape(-1, self.deep_grid.shape[2])
         return unit(tokens - tokens.mean(axis=0) / 2)
 
     @cached_property
-    def deep_rarity(self) -> np.ndarray:
+    def deep_rarity(self) -> Array:
         return rarity(self.deep, 0.1)
+
+    def centres(self, places: Array) -> Array:
+        """(..., 2) The row and column of the middle of these patches."""
+        return np.stack([places // self.shape[1], places % self.shape[1]], axis=places.ndim) + 0.5
 
 
 @dataclass(frozen=True)
@@ -127,25 +126,26 @@ class PatchReader:
     backbone: Backbone
     machine: Machine
 
-    def patches(self, frame: np.ndarray, count: int, keep: bool = False) -> Patches:
+    def patches(self, toned: Array, geometry: Geometry, count: int, keep: bool = False) -> Patches:
         """They are large, so only those to `keep` go into the cache."""
-        claim(3 * frame.nbytes + pass_bytes(math.isqrt(2 * PASS_PATCHES) * 14) + 16_000 * count)
-        cache = self.machine.cache
-        key = f"{cache_key(self.backbone, by_patch=True)}-{count}-{digest_of(frame).hex()}"
-        grids = cache.get(key) if cache else None
-        if grids is None:
-            grids = self._tiled(frame, *grid_shape(frame, count))
-            if cache and keep:
+        frame, cache = frame_of(toned, geometry, count), self.machine.cache
+        claim(9 * least_side(count) ** 2 + pass_bytes(math.isqrt(2 * PASS_PATCHES) * 14) + 16_000 * count)
+        if cache is None:
+            return Patches(frame, *self._tiled(frame, count))
+        device = self.machine.chosen_device
+        key = f"{cache_key(self.backbone, device, by_patch=True)}-{count}-{digest_of(frame).hex()}"
+        if (grids := cache.get(key)) is None:
+            grids = dict(zip(_GRIDS, self._tiled(frame, count), strict=True))
+            if keep:
                 cache.put(key, grids)
-        return Patches(frame, grids["middle"], grids["deep"])
+        return Patches(frame, *grids.values())
 
-    def close_up(self, patches: Patches, centre: int, lens: Lens) -> CloseUp:
+    def close_up(self, patches: Patches, centre: Array, lens: Lens) -> CloseUp:
         """A square about the patch `centre`, enlarged."""
-        frame = patches.frame
-        steps = np.divide(frame.shape[:2], patches.shape)
-        side = int(np.clip(lens.span * steps.mean(), 1, min(frame.shape[:2])))
-        middle = (np.array(np.unravel_index(centre, patches.shape)) + 0.5) * steps
-        top, left = np.clip(middle - side / 2, 0, np.subtract(frame.shape[:2], side)).astype(int)
+        frame, lengths = patches.frame, np.stack(patches.frame.shape[:2])
+        steps = lengths / np.stack(patches.shape)
+        side = math.floor(np.clip(lens.span * steps.mean(), 1, lengths.min()))
+        top, left = np.clip(patches.centres(centre) * steps - side / 2, 0, lengths - side).astype(np.int64)
         part = resize(frame[top : top + side, left : left + side], *[lens.patches * self._side] * 2)
         seen, inset = self._run(part[None]), len(part) // 6
         over = 0, 1, 2
@@ -157,25 +157,25 @@ class PatchReader:
             band_levels(part[inset:-inset, inset:-inset]),
         )
 
-    def _tiled(self, frame: np.ndarray, rows: int, columns: int) -> dict[str, np.ndarray]:
-        side = self._side
+    def _tiled(self, frame: Array, count: int) -> Sequence[Array]:
+        (rows, columns), side, passes = grid_shape(frame, count), self._side, max(1, count // PASS_PATCHES)
         image = resize(frame, rows * side, columns * side)
-        passes = max(1, round(rows * columns / PASS_PATCHES))
-        down = int(np.clip(round(math.sqrt(passes * rows / columns)), 1, passes))
-        grids: dict[str, np.ndarray] = {}
-        for (top, bottom), (left, right) in product(_spans(rows, down), _spans(columns, -(-passes // down))):
-            first_row, first_column = max(0, top - OVERLAP), max(0, left - OVERLAP)
-            tile = image[
-                first_row * side : (bottom + OVERLAP) * side, first_column * side : (right + OVERLAP) * side
+        down = np.clip(round(np.sqrt(passes * rows / columns)), 1, passes)
+        across = math.ceil(passes / down)
+
+        def tile(row: Size, column: Size) -> list[Array]:
+            top, bottom = rows * row // down, rows * (row + 1) // down
+            left, right = columns * column // across, columns * (column + 1) // across
+            above, before = np.minimum(top, OVERLAP), np.minimum(left, OVERLAP)
+            part = image[
+                (top - above) * side : (bottom + OVERLAP) * side,
+                (left - before) * side : (right + OVERLAP) * side,
             ]
-            seen = self._run(np.ascontiguousarray(tile[None]))
-            for name in ("middle", "deep"):
-                tokens = seen[name][
-                    0, top - first_row : bottom - first_row, left - first_column : right - first_column
-                ]
-                grid = grids.setdefault(name, np.empty((rows, columns, tokens.shape[2]), np.float16))
-                grid[top:bottom, left:right] = tokens
-        return grids
+            seen = self._run(part[None])
+            inner = 0, slice(above, above + bottom - top), slice(before, before + right - left)
+            return [seen[name][inner].astype(np.float16) for name in _GRIDS]
+
+        return concatenated(down, lambda row: concatenated(across, partial(tile, row), axis=1))
 
     @property
     def _side(self) -> int:
@@ -184,10 +184,4 @@ class PatchReader:
 
     @cached_property
     def _run(self) -> Runner:
-        return runner_for(
-            self.backbone, resolve_device(self.machine.device), self.machine.local_copy, by_patch=True
-        )
-
-
-def _spans(length: int, parts: int) -> list[tuple[int, int]]:
-    return list(pairwise(length * part // parts for part in range(parts + 1)))
+        return runner_for(self.backbone, self.machine.chosen_device, self.machine.local_copy, by_patch=True)

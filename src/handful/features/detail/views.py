@@ -11,10 +11,14 @@ import numpy as np
 
 from handful.features.detail.focus import Matches, anomaly_of, flaw_scores, smoothed, subject_scores
 from handful.features.detail.patches import CloseUp, Lens, Patches
+from handful.features.filters import principal_axes
 from handful.features.registry import Focus, detail_views
+from handful.graphs import Array
 
-LookCloser = Callable[[Patches, int, Lens], CloseUp]
+LookCloser = Callable[[Patches, Array, Lens], CloseUp]
 POOLED_PATCHES = 400  # the most abnormal ones; the others have no weight to speak of
+FULL_FLAW = 1.0  # beyond the level of normal patches, as a share of it
+FAINT = 0.1  # the heat of a patch at that level
 
 
 @dataclass(frozen=True)
@@ -28,32 +32,35 @@ class Look(ABC):
 
     @property
     @abstractmethod
-    def map(self) -> np.ndarray:
+    def map(self) -> Array:
         """(rows, columns), highest at the focus."""
 
-    def views(self) -> dict[str, np.ndarray]:
+    @abstractmethod
+    def heat(self) -> Array:
+        """`map` from 0 to 1, for people to look at."""
+
+    def views(self) -> dict[str, Array]:
         return {
-            view.name: np.asarray(getattr(self, view.function)(), np.float32)
-            for view in detail_views(self.focus)
+            view.name: getattr(self, view.function)().astype(np.float32) for view in detail_views(self.focus)
         }
 
     @cached_property
     def _closer(self) -> CloseUp:
-        return self.look_closer(self.patches, int(self.map.argmax()), self.lens)
+        return self.look_closer(self.patches, self.map.argmax(), self.lens)
 
-    def close_up(self) -> np.ndarray:
+    def close_up(self) -> Array:
         return self._closer.token
 
-    def close_up_texture(self) -> np.ndarray:
+    def close_up_texture(self) -> Array:
         return self._closer.middle_mean
 
-    def close_up_parts(self) -> np.ndarray:
+    def close_up_parts(self) -> Array:
         return self._closer.deep_mean
 
-    def close_up_variety(self) -> np.ndarray:
+    def close_up_variety(self) -> Array:
         return self._closer.deep_deviation
 
-    def close_up_colour(self) -> np.ndarray:
+    def close_up_colour(self) -> Array:
         return self._closer.levels
 
 
@@ -63,23 +70,26 @@ class SubjectLook(Look):
     lens = Lens(8, 12)
 
     @cached_property
-    def _scores(self) -> np.ndarray:
+    def _scores(self) -> Array:
         return subject_scores(self.patches)
 
     @property
-    def map(self) -> np.ndarray:
+    def map(self) -> Array:
         return smoothed(self._scores, self.patches.shape, 1.75, fade=True)
 
+    def heat(self) -> Array:
+        return np.square(scaled_heat(self.map, 1e-6))
+
     @cached_property
-    def _weights(self) -> np.ndarray:
+    def _weights(self) -> Array:
         scores = smoothed(self._scores, self.patches.shape, 0.8).ravel()
         return _normalised(np.maximum(scores - np.sort(scores)[-40], 0) + 1e-9)
 
-    def subject(self) -> np.ndarray:
-        return np.asarray(self._weights @ self.patches.deep)
+    def subject(self) -> Array:
+        return self._weights @ self.patches.deep
 
-    def subject_texture(self) -> np.ndarray:
-        return np.asarray(self._weights @ self.patches.middle)
+    def subject_texture(self) -> Array:
+        return self._weights @ self.patches.middle
 
 
 @dataclass(frozen=True)
@@ -91,62 +101,65 @@ class FlawLook(Look):
     level: float  # the 99th percentile of normal patches' scores
 
     @cached_property
-    def _distances(self) -> np.ndarray:
+    def _distances(self) -> Array:
         return self.matches.distances(self.allowed)
 
     @cached_property
-    def _scores(self) -> np.ndarray:
+    def _scores(self) -> Array:
         return flaw_scores(self._distances, self.patches)
 
     @property
-    def map(self) -> np.ndarray:
+    def map(self) -> Array:
         # Cubes let a one-patch flaw survive a blur that joins the patches of a crack.
-        return np.asarray(np.cbrt(smoothed(self._scores**3, self.patches.shape, 0.8)))
+        return np.cbrt(smoothed(self._scores**3, self.patches.shape, 0.8))
+
+    def heat(self) -> Array:
+        relative = self.map / self.level
+        return scaled_heat(np.maximum(relative - 1, 0) + FAINT * np.minimum(relative, 1) ** 4, FULL_FLAW)
 
     @cached_property
-    def _top(self) -> np.ndarray:
+    def _top(self) -> Array:
         """The pooled patches, the most abnormal first."""
         return np.argsort(-self._scores, kind="stable")[:POOLED_PATCHES]
 
     @cached_property
-    def _excess(self) -> np.ndarray:
+    def _excess(self) -> Array:
         """Weights by how far each passes the level. A sound image is known by its few oddest patches."""
         return _normalised(
-            np.maximum(self._scores[self._top] - self.level, 0) + 1e-3 * (np.arange(len(self._top)) < 4)
+            np.maximum(self._scores[self._top] - self.level, 0) + 1e-3 * (np.arange(POOLED_PATCHES) < 4)
         )
 
-    def _softmax(self, temperature: float) -> np.ndarray:
+    def _softmax(self, temperature: float) -> Array:
         scores = self._scores[self._top]
         return _normalised(np.exp((scores / scores[0] - 1) / temperature))
 
-    def anomaly(self) -> np.ndarray:
-        return np.array([anomaly_of(self._scores)])
+    def anomaly(self) -> Array:
+        return anomaly_of(self._scores)[None]
 
-    def flaw(self) -> np.ndarray:
-        return np.asarray(self._excess @ self.patches.deep[self._top])
+    def flaw(self) -> Array:
+        return self._excess @ self.patches.deep[self._top]
 
-    def flaw_texture(self) -> np.ndarray:
-        return np.asarray(self._excess @ self.patches.middle[self._top])
+    def flaw_texture(self) -> Array:
+        return self._excess @ self.patches.middle[self._top]
 
-    def flaw_variety(self) -> np.ndarray:
-        return np.asarray(
-            np.sqrt(self._excess @ np.square(self.patches.middle[self._top] - self.flaw_texture()))
-        )
+    def flaw_variety(self) -> Array:
+        return np.sqrt(self._excess @ np.square(self.patches.middle[self._top] - self.flaw_texture()))
 
-    def flaw_change(self) -> np.ndarray:
-        return np.asarray(self.flaw() - self._excess @ self.matches.nearest(self.allowed, self._top))
+    def flaw_change(self) -> Array:
+        return self.flaw() - self._excess @ self.matches.nearest(self.allowed, self._top)
 
-    def flaw_peak(self) -> np.ndarray:
-        return np.asarray(self._softmax(0.07) @ self.patches.deep[self._top])
+    def flaw_peak(self) -> Array:
+        return self._softmax(0.07) @ self.patches.deep[self._top]
 
-    def flaw_extent(self) -> np.ndarray:
+    def flaw_extent(self) -> Array:
         """Logarithms of its width, length, distance from the edge, area and strength, and of the image's."""
         weights = self._softmax(0.15)
-        places = np.column_stack(np.unravel_index(self._top, self.patches.shape)) + 0.5
+        places = self.patches.centres(self._top)
         offsets = places - weights @ places
-        spreads = np.linalg.eigvalsh((weights * offsets.T) @ offsets) + 0.3
-        inset = weights @ np.minimum(places, self.patches.shape - places).min(axis=1)
-        return np.log([*spreads, inset, 1 / (weights @ weights), *self.anomaly(), np.median(self._distances)])
+        spreads = principal_axes((weights * offsets.T) @ offsets)[0] + 0.3
+        inset = weights @ np.minimum(places, np.stack(self.patches.shape) - places).min(axis=1)
+        area, strength = 1 / (weights @ weights), anomaly_of(self._scores)
+        return np.log(np.stack([*spreads, inset, area, strength, np.median(self._distances)]))
 
 
 class Detail(msgspec.Struct, frozen=True, dict=True):
@@ -171,5 +184,10 @@ class Detail(msgspec.Struct, frozen=True, dict=True):
         )
 
 
-def _normalised(weights: np.ndarray) -> np.ndarray:
-    return np.asarray(weights / weights.sum(), np.float32)
+def _normalised(weights: Array) -> Array:
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def scaled_heat(values: Array, full: float) -> Array:
+    """From 0 to 1. Values under `full` are never drawn at full strength, so that noise does not glow."""
+    return np.maximum(values, 0) / np.maximum(values.max(), full)
