@@ -4,6 +4,7 @@ The sets need a class `good`, and `masks/CLASS/NAME.png` for the heat maps.
 """
 
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -139,14 +140,12 @@ def scorers(options):
             spare = [file for file in spare if file not in known]
             items = list(iter_items(known + spare))
             preparation, count = learn_preparation(items[: len(known)]), patches.PASS_PATCHES
-            frames = (
-                patches.frame_of(preparation.read(item, patches.least_side(count)), preparation, count)
-                for item in items
-            )
+            frames = (preparation.toned(preparation.read(item, patches.least_side(count))) for item in items)
+            read = partial(reader.patches, geometry=preparation.geometry, count=count, keep=True)
             seen = dict(
                 zip(
                     known + spare,
-                    map_in_threads(lambda frame: reader.patches(frame, count, True), frames),
+                    map_in_threads(read, frames),
                     strict=True,
                 )
             )

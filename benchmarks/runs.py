@@ -121,6 +121,7 @@ def _measure(image_set, method, per_class, number):
         "unfamiliar and wrong": np.mean((statuses == "unfamiliar") & wrong),
         "shares": model.shown_shares,
         "advice": best_would_help(model),
+        "passed on": model.first_look.passed_on if model.first_look else None,
         "detail": model.extractor.detail is not None,
     }
 

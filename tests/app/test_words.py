@@ -49,3 +49,14 @@ def test_words_find_images(page, truth):
 def test_without_a_backbone_that_reads_there_is_no_search(pool, open_app):
     page = open_app("pool")
     assert not page.settled()["readsWords"] and page.screen("words", words="red") == []
+
+
+def test_a_class_that_was_renamed_or_removed_does_not_come_back(pool, open_app):
+    classes = ("x9", "a rocket"), ("cat", ""), ("dog", "")
+    page = open_app("pool", classes=classes)
+    page.ask("rename", label=0, name="rocket")
+    page.ask("remove", label=1)
+    page.close()
+    page = open_app("pool", classes=(*classes, ("eel", "")))
+    assert sorted(each["name"] for each in page.settled()["classes"]) == ["dog", "eel", "rocket"]
+    assert dict(page.workspace.saver._recipe.classes)["rocket"] == "a rocket"

@@ -296,7 +296,7 @@ def test_a_random_draw_skips_nothing_but_the_unreadable_and_a_larger_one_extends
     shutil.copytree(digit_folders / "train", tmp_path / "pool")
     shutil.copytree(digit_folders / "train", tmp_path / "pool" / "copies")
     (tmp_path / "pool" / "cut.png").write_bytes(b"\x89PNG\r\n\x1a\n")
-    monkeypatch.setattr("handful.features.extraction.compute_features", None)
+    monkeypatch.setattr("handful.features.batch.ImageFeatures", None)
     with pytest.warns(UserWarning, match="cut.png"):
         everything = handful.suggest(tmp_path / "pool", digit_model, n=100, random=True)
     assert len({each.path for each in everything}) == 48

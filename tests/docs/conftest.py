@@ -45,7 +45,8 @@ PAGES = [Page(path) for pattern in ("*.md", "docs/*.md") for path in sorted(ROOT
 WITH_PYTHON = [
     page
     for page in PAGES
-    if any(block.info == "python" for block in page.blocks) and page.path.name != "tutorial.md"
+    if any(block.info == "python" for block in page.blocks)
+    and page.path.name not in ("tutorial.md", "export.md")
 ]
 
 
@@ -56,7 +57,7 @@ def page(request):
 
 @pytest.fixture(params=WITH_PYTHON, ids=lambda page: page.path.name)
 def page_with_python(request):
-    """Not the tutorial, whose examples need its commands."""
+    """Not the tutorial, whose examples need its commands, nor export's, which run without handful."""
     return request.param
 
 

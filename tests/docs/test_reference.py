@@ -7,6 +7,7 @@ import pytest
 
 import handful
 from handful import autoencoders, errors, features
+from handful.analysis.agreement import Agreement
 from handful.analysis.checks import Finding
 from handful.analysis.suggestions import Suggestion
 from handful.autoencoders import diagnostics, plots
@@ -94,7 +95,7 @@ def test_an_error_has_a_row(name, reference):
     assert f"\n| `{name}` |" in reference
 
 
-@pytest.mark.parametrize("result", [Assessment, ErrorEstimate, Finding, Suggestion])
+@pytest.mark.parametrize("result", [Agreement, Assessment, ErrorEstimate, Finding, Suggestion])
 def test_a_results_row_names_its_fields(result, reference):
     row = re.search(rf"^\| `{result.__name__}` \|.*", reference, re.MULTILINE)[0]
     assert [name for name in parameters(result).keys() - INTERNAL if f"`{name}`" not in row] == []

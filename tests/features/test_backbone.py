@@ -90,7 +90,7 @@ def test_a_local_copy_is_pinned_by_content_and_its_graph_is_rebuilt(local_copy, 
     other = shutil.copytree(local_copy, tmp_path / "other")
     save_file(timm.create_model("test_resnet").state_dict(), other / "model.safetensors")
 
-    (graph,) = (tmp_path / "graphs").iterdir()
+    (graph,) = (tmp_path / "graphs").glob("*-64-*")
     graph.write_bytes(graph.read_bytes()[:1000])
     runner._load.cache_clear()
     for wrong, cause in ((None, "--backbone DIR"), (other, "differ")):
@@ -98,7 +98,7 @@ def test_a_local_copy_is_pinned_by_content_and_its_graph_is_rebuilt(local_copy, 
             load(tmp_path / "m", backbone=wrong).predict(IMAGES)
     answers = load(tmp_path / "m", backbone=local_copy).predict_proba(IMAGES)
     np.testing.assert_allclose(answers, fitted.predict_proba(IMAGES), atol=1e-4)
-    assert max(each.stat().st_size for each in (tmp_path / "graphs").iterdir()) > 1000
+    assert max(each.stat().st_size for each in (tmp_path / "graphs").glob("*-64-*")) > 1000
 
 
 def test_an_unknown_backbone_is_an_error(digit_folders, tmp_path):
@@ -110,7 +110,7 @@ def test_an_unknown_backbone_is_an_error(digit_folders, tmp_path):
 def test_a_graph_with_damaged_weights_is_never_run(local_copy, digit_folders, tmp_path):
     model = ImageClassifier(backbone=local_copy, features="backbone", size=64, cache=False)
     expected = model.fit(digit_folders / "train").predict_proba(IMAGES)
-    (graph,) = (tmp_path / "graphs").iterdir()
+    (graph,) = (tmp_path / "graphs").glob("*-64-*")
     sound = graph.read_bytes()
     graph.write_bytes(sound[: len(sound) // 2] + b"\xff" * 4096 + sound[len(sound) // 2 + 4096 :])
     damaged = graph.rename(graph.with_name(f"{graph.stem[:-32]}{'0' * 32}.onnx"))

@@ -27,10 +27,20 @@ def test_batches_of_any_length_from_many_threads_give_the_processors_views(take_
             assert (gaps < 0.01 * np.linalg.norm(values[rows], axis=1)).all(), name
 
 
+def test_a_long_run_in_half_precision_gives_the_processors_labels(digit_images):
+    images, labels = digit_images
+    model = ImageClassifier(effort="fast", device="cpu", cache=False).fit(images[:100], labels[:100])
+    new = np.concatenate([images, images[:, ::-1]])
+    expected = model.predict(new)
+    assert np.mean(model.set_params(device="cuda").predict(new) == expected) > 0.98
+
+
 def test_a_model_fitted_on_the_gpu_gives_the_processors_probabilities(take_digits):
     train, new = take_digits({3: 20, 5: 20, 8: 20}), take_digits({3: 30, 5: 30, 8: 30}, skip=20)[0]
     on_cpu, on_gpu = (
-        ImageClassifier(effort="fast", device=device, cache=False).fit(*train).predict_proba(new)
+        ImageClassifier(effort="fast", float32=True, device=device, cache=False)
+        .fit(*train)
+        .predict_proba(new)
         for device in ("cpu", "cuda")
     )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)

@@ -9,9 +9,9 @@ from PIL import Image
 
 from handful.analysis.occlusion import find_evidence
 from handful.datasets import collect_images, iter_items
-from handful.features import extraction
 from handful.features.cache import FeatureCache
-from handful.features.extraction import compute_features, extract
+from handful.features.computing import ImageFeatures
+from handful.features.extraction import extract
 from handful.features.extractor import Extractor
 from handful.features.machine import Machine
 from handful.features.pixels import merged_bands
@@ -96,10 +96,10 @@ def test_threads_do_not_multiply_the_memory_of_large_images(here, monkeypatch):
 def test_large_and_small_images_keep_their_rows(monkeypatch):
     images = [noise(side, side, 3, seed=seed) for seed, side in enumerate((20, 60, 60, 20, 20, 60))]
     items = list(iter_items([*images[:2], "absent.png", *images[2:]]))
-    monkeypatch.setattr(extraction, "BATCHED_IMAGE_BYTES", 5000)
+    monkeypatch.setattr("handful.features.batch.BATCHED_IMAGE_BYTES", 5000)
     extracted = extract(items, learn_preparation(items), Extractor(), UNCACHED)
     assert extracted.rows.tolist() == [0, 1, 3, 4, 5, 6]
-    assert np.array_equal(extracted.features["tint"], compute_features(images, Extractor(), UNCACHED)["tint"])
+    assert np.array_equal(extracted.features["tint"], ImageFeatures(images, Extractor(), UNCACHED)["tint"])
 
 
 def test_the_sample_is_thinned_by_bytes_but_never_for_colour(monkeypatch):
@@ -120,7 +120,7 @@ def test_new_models_make_at_most_five_passes(bands, passes):
     image = noise(48, 48, bands)
     preparation = learn_preparation([next(iter_items([image]))])
     extractor = choose_extractor(Recipe(pretrained=False), preparation, UNCACHED)
-    features = compute_features([image], extractor, UNCACHED)
+    features = ImageFeatures([image], extractor, UNCACHED)
     assert (features["scene"].size, features["levels"].size) == (540 * passes, 14 * bands)
     assert (extractor.most_bands is None) == (bands <= 13)
 
@@ -129,7 +129,7 @@ def test_an_earlier_model_sees_every_band_though_it_shares_the_cache(tmp_path):
     earlier = msgspec.convert({"fixed": ["scene"], "size": None, "backbones": {}}, Extractor)
     machine, images = Machine("cpu", cache=FeatureCache(tmp_path)), [noise(32, 32, 21)]
     for extractor, passes in [(earlier, 7), (Extractor(("scene",), most_bands=15), 5)] * 2:
-        assert compute_features(images, extractor, machine)["scene"].size == 540 * passes
+        assert ImageFeatures(images, extractor, machine)["scene"].size == 540 * passes
 
 
 def test_a_class_that_shows_in_one_band_of_200_is_learned(here):

@@ -6,8 +6,9 @@ import torch
 from handful.features.backbone.runner import runner_for
 from handful.features.backbone.weights import DINOV2, find_backbone
 from handful.features.detail.focus import Matches, coreset
-from handful.features.detail.patches import PASS_PATCHES, PatchReader, grid_shape, patch_count, unit
+from handful.features.detail.patches import PASS_PATCHES, PatchReader, grid_shape, patch_count
 from handful.features.machine import Machine
+from handful.graphs.vectors import unit
 from handful.runtime.threads import thread_limit
 
 
@@ -45,8 +46,8 @@ def test_tiles_cover_a_large_frame_once_and_no_pass_is_large(shape):
     count = patch_count(np.prod(shape))
     rows, columns = grid_shape(np.empty((*shape, 0)), count)
     colours = np.random.default_rng(0).integers(0, 256, (rows, columns, 3), np.uint8)
-    grids = reader._tiled(colours.repeat(14, 0).repeat(14, 1), rows, columns)
-    assert np.array_equal(grids["deep"], colours)
+    _, deep = reader._tiled(colours.repeat(14, 0).repeat(14, 1), count)
+    assert np.array_equal(deep, colours)
     assert len(passes) > 1 and max(passes) < 1.5 * PASS_PATCHES
     assert rows / columns == pytest.approx(shape[0] / shape[1], rel=0.1) or rows == 4
 

@@ -20,11 +20,11 @@ def test_a_ramp_fills_its_own_direction(direction):
     rows, columns = np.mgrid[:64, :64] / 128
     angle = direction * np.pi / 6
     ramp = (np.cos(angle) * columns + np.sin(angle) * rows).astype(np.float32)
-    assert orientation_grid(ramp)[4, 4].argmax() == direction
+    assert orientation_grid(ramp[None])[0, 4, 4].argmax() == direction
 
 
 def test_the_grid_ignores_brightness_and_contrast():
-    image = np.random.default_rng(0).random((64, 64), np.float32)
+    image = np.random.default_rng(0).random((1, 64, 64), np.float32)
     np.testing.assert_allclose(orientation_grid(image / 2 + 0.3), orientation_grid(image), atol=0.01)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from handful.heads import families, priors
-from handful.heads.families import Family
+from handful.heads.families import Family, Stage
 from handful.heads.fusion_training import fit_fusion
 from handful.heads.labels import Labels
 
@@ -98,7 +98,7 @@ def test_a_teacher_betters_the_head_without_being_in_it():
     for seed, teaching in product(range(5), (False, True)):
         rows, classes = blobs([4] * 3, 3, [seed, 0], values=100)
         (pool, _), (new, truth) = (blobs([n] * 3, 3, [seed, n], values=100) for n in (40, 100))
-        sharp = Family({"b": rows[:, None, :3]}, {"b": pool[:, :3]}, only_teaches=True)
+        sharp = Family({"b": rows[:, None, :3]}, {"b": pool[:, :3]}, stage=Stage.TEACHER)
         labels = Labels.with_folds(classes, np.arange(12), seed=0)
         head = fit_fusion([*[sharp] * teaching, Family({"a": rows[:, None]}, {"a": pool})], labels).head
         assert head.views == ["a"]

@@ -4,7 +4,9 @@ from PIL import Image
 
 from handful import ImageClassifier
 from handful.errors import HandfulError
-from handful.model import prediction
+from handful.features.batch import Batch
+from handful.model.fitted import Scores
+from handful.model.prediction import answers_of
 from handful.model.storage import load_model
 
 
@@ -33,10 +35,8 @@ def test_only_an_array_that_is_familiar_once_swapped_is_told_of_bgr(model):
 def test_files_and_familiar_arrays_are_looked_at_once(model, tmp_path, monkeypatch):
     (rgb,) = reddish(1, 1)
     Image.fromarray(rgb[..., ::-1]).save(tmp_path / "blue.png")
-    extract, seen = prediction.extract_batch, []
-    monkeypatch.setattr(
-        prediction, "extract_batch", lambda items, *rest: seen.extend(items) or extract(items, *rest)
-    )
+    extract, seen = Batch.extract, []
+    monkeypatch.setattr(Batch, "extract", lambda self, *more: seen.extend(self.items) or extract(self, *more))
     assert model.assess([rgb, tmp_path / "blue.png"])[1].status == "unfamiliar"
     assert len(seen) == 2
 
@@ -44,6 +44,5 @@ def test_files_and_familiar_arrays_are_looked_at_once(model, tmp_path, monkeypat
 @pytest.mark.parametrize(("probability", "novelty"), [(np.nan, 0), (1, np.nan), (1, -np.inf)])
 def test_a_score_that_is_not_finite_is_no_answer(digit_model, probability, novelty):
     with pytest.raises(HandfulError, match=r"a\.png are not finite"):
-        prediction._answer(
-            load_model(digit_model), "a.png", np.array([probability, 0, 0]), novelty, np.zeros(3), None
-        )
+        scores = Scores(np.array([[probability, 0, 0]]), np.array([novelty]), np.zeros((1, 3)))
+        answers_of(load_model(digit_model), ["a.png"], scores)

@@ -24,7 +24,7 @@ def gpu(monkeypatch):
             raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
         return tensor(values)
 
-    monkeypatch.setattr(devices, "_has_library", lambda name: True)
+    monkeypatch.setattr(devices, "has_gpu_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", lambda *shape, device: ones(*shape))
     monkeypatch.setattr(torch, "tensor", made)
@@ -97,7 +97,9 @@ def test_running_out_of_memory_is_a_message_wherever_it_happens(monkeypatch, err
 
 def test_the_command_reports_a_full_gpu(command, digit_folders, tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "tensor", failing(torch.OutOfMemoryError("CUDA out of memory.")))
-    code, _, said = command("fit", digit_folders / "train", "-o", tmp_path / "m", "--no-pretrained")
+    code, _, said = command(
+        "fit", digit_folders / "train", "-o", tmp_path / "m", "--no-pretrained", "--device", "cuda"
+    )
     assert code == 1 and "Error: The GPU (cuda) ran out of memory" in said
 
 

@@ -13,15 +13,24 @@ import handful
 from handful import ImageClassifier, InputError
 from handful.cli.main import run
 from handful.datasets import collect_images
+from handful.features.backbone.weights import DINOV2, find_backbone
 from handful.features.detail.patches import PatchReader
+from handful.features.detail.views import Detail
 from handful.features.machine import Machine
+from handful.graphs import Tensor
+from handful.graphs.running import open_session
+from handful.graphs.tracing import trace
+from handful.graphs.vectors import unit
 from handful.heads.labels import Labels
+from handful.images.geometry import Geometry
+from handful.model.export import exported
 from handful.model.recipe import Recipe
 from handful.model.storage import load_model
 from handful.training import detail_trial
 from handful.training.detail_recipe import fit_detail
 from handful.training.detail_trial import with_detail
 from handful.training.pipeline import extract_training_data
+from tests.exported import assert_same_answers
 from tests.pictures import landscape, plate
 
 KINDS = {"b": None, "a": "scratch", "c": "pit"}  # names that give no hint
@@ -71,6 +80,36 @@ def test_a_detector_flags_flaws_and_points_at_them(detector):
     for heat, (image, place) in zip(model.explain([image for image, _ in flawed]), flawed, strict=True):
         assert heat.shape == image.shape
         assert np.abs(np.subtract(np.unravel_index(heat.argmax(), heat.shape), place)).max() < 20
+
+
+def test_an_exported_detector_has_its_anomaly_and_its_map(detector, tmp_path):
+    model, (image, place) = handful.load(detector), plate(51, "pit", (420, 280))
+    (tmp_path / "m.onnx").write_bytes(exported(model._model, Machine()).SerializeToString())
+    flawed, _ = assert_same_answers(model, tmp_path / "m.onnx", [image, np.full((90, 200), 128, np.uint8)])
+    peak = np.add(np.unravel_index(flawed["map"].argmax(), flawed["map"].shape), 0.5)
+    assert np.abs(peak * image.shape / flawed["map"].shape - place).max() < 20 and flawed["anomaly"] > 1
+
+
+def test_tiles_and_a_subject_are_traced_as_they_are_run(monkeypatch):
+    """A stand-in for the backbone gives each patch's pixels as its token."""
+
+    def pixels_as_tokens(images):
+        rows, columns = (length // 14 for length in images.shape[1:3])
+        tokens = unit(images[:, 3::14, 5::14].astype(np.float32) - 100).reshape(1, rows, columns, 3)
+        return {"token": tokens.mean(axis=(1, 2)), "middle": tokens, "deep": tokens}
+
+    monkeypatch.setattr(PatchReader, "_run", staticmethod(pixels_as_tokens))
+    reader = PatchReader(find_backbone(DINOV2, 224), Machine(cache=None))
+
+    def views(image):
+        look = Detail(3600).look(reader.patches(image, Geometry("whole", 256), 3600), reader.close_up)
+        return look.views() | {"map": look.heat()}
+
+    session = open_session(trace(views, [Tensor("image", np.uint8, (None, None, 3))]).SerializeToString())
+    for size in ((700, 500), (120, 1900)):
+        image = np.asarray(landscape(0).resize(size))
+        for found, expected in zip(session.run(None, {"image": image}), views(image).values(), strict=True):
+            np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_evaluate_gives_a_detector_its_thresholds(detector, plates, command, tmp_path):

@@ -44,6 +44,7 @@ class Book:
         self.settled: dict[str, bool] = {}
         self.listeners: list[Callable[[], None]] = []
         self.next_class = 0
+        self.once_named: dict[str, int] = {}  # by `class_key`, the latest class that had each name
         self.latest = Action()
         self._journal = journal
         self._classes: dict[int, str] = {}
@@ -173,6 +174,7 @@ class Book:
             self._history.pop(number - UNDOABLE, None)
             if self._undoable.pop(action.undoes or 0, None) is None:
                 self._undoable[number] = action.text
+        self.once_named |= {class_key(name): label for label, name in action.classes if name}
         for key, answer in action.answers.items():
             self._answers.pop(key, None)  # so that the latest comes last
             if answer:

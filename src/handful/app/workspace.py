@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from handful.app import imports
 from handful.app.actions import ClassChange, add_class
 from handful.app.book import Book
@@ -17,6 +19,7 @@ from handful.app.pictures import Pictures
 from handful.app.pool import Pool
 from handful.app.reader import Reader
 from handful.app.saving import Saver
+from handful.datasets import class_key
 from handful.datasets.columns import ColumnNames, NoLabelsError
 from handful.datasets.listing import entries
 from handful.datasets.sheets import is_table
@@ -36,9 +39,7 @@ class Workspace:
         self.offers: list[imports.Offer] = []
         self.pictures = Pictures(book, recipe)
         self.notes = [*book.pool.notes, *self._take_labels()]
-        for name, _ in recipe.classes:
-            if book.class_named(name) is None:
-                add_class(book, ClassChange(name=name))
+        recipe = _with_classes_in(book, recipe)
         self.reader = Reader(book, self.pictures, _for_guesses(recipe), machine, store)
         self.learner = Learner(book, self.reader, _for_guesses(recipe), machine)
         self.saver = Saver(book, self.reader, self.learner, files, recipe, machine)
@@ -123,6 +124,20 @@ def open_workspace(
         for job in workspace.jobs:
             job.wake()
         yield workspace
+
+
+def _with_classes_in(book: Book, recipe: Recipe) -> Recipe:
+    """Adds the new classes of `--class`. One that was renamed keeps its words, and one removed stays so."""
+    words = {}
+    for name, text in recipe.classes:
+        if class_key(name) not in book.once_named:
+            add_class(book, ClassChange(name=name))
+        label = book.class_named(name)
+        if present := book.now.classes.get(
+            book.once_named.get(class_key(name), -1) if label is None else label
+        ):
+            words[present] = text
+    return replace(recipe, classes=tuple(words.items()))
 
 
 def _for_guesses(recipe: Recipe) -> Recipe:

@@ -1,5 +1,6 @@
 """`handful export`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +33,7 @@ def export(
     model, machine = open_model(model_file, backbone, "cpu", cache)
     agreement = export_model(model, output, machine, list(iter_items(check)) if check else None)
     print(agreement.describe())
+    print(f"Classes, in the order of the probabilities: {json.dumps(model.classes, ensure_ascii=False)}")
     if model.catch:
         print("--catch moves the decision, so take the class from the output `label`, not the probabilities.")
     print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")

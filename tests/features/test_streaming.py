@@ -1,0 +1,79 @@
+"""No GPU is needed: the processor's graph stands in for it."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from handful import ImageClassifier
+from handful.features import computing, machine, streaming
+from handful.features.batch import Batch
+from handful.features.cache import FILE_NAME
+from handful.runtime.threads import thread_limit
+
+
+@pytest.fixture(scope="module")
+def model(digit_folders):
+    return ImageClassifier(effort="fast").fit(digit_folders / "train")
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The device and the number of images of each call to a backbone."""
+    calls, runner_for = [], computing.runner_for
+
+    def stand_in(backbone, device, local_copy):
+        return lambda images: calls.append((device, len(images))) or runner_for(backbone, "cpu", None)(images)
+
+    monkeypatch.setattr(computing, "runner_for", stand_in)
+    monkeypatch.setattr(machine, "has_gpu_driver", lambda: True)
+    monkeypatch.setattr(machine, "resolve_device", lambda name: name.replace("auto", "cuda"))
+    return calls
+
+
+def test_arrays_and_the_rest_of_a_long_run_stay_out_of_the_cache(
+    model, digit_folders, take_digits, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HANDFUL_CACHE", str(tmp_path))
+    monkeypatch.setattr(streaming, "KEPT_IMAGES", 8)
+    model.predict(take_digits({0: 4}, skip=100)[0])
+    model.predict(digit_folders / "test")
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as cache:
+        assert cache.execute("SELECT count(*) FROM entries").fetchone() == (8,)
+
+
+def test_a_small_job_never_starts_the_gpu(passes, digit_folders, monkeypatch):
+    monkeypatch.setattr(machine, "resolve_device", lambda name: name if name == "cpu" else pytest.fail(name))
+    ImageClassifier(effort="fast", cache=False).fit(digit_folders / "train").predict(
+        digit_folders / "test" / "one"
+    )
+    assert {device for device, _ in passes} == {"cpu"}
+
+
+def test_a_large_job_is_read_in_other_processes_and_gives_the_same_rows(
+    model, passes, digit_folders, monkeypatch
+):
+    files = sorted((digit_folders / "test").glob("*/*"))[::2]
+    # The last would need more memory than a reader has.
+    images = ["absent.png", *files, np.zeros((9000, 9000), np.uint8)]
+    expected = model.set_params(cache=False).assess(images)
+    model.set_params(cache=True)
+    passes.clear()
+    for module, name, value in (
+        (streaming, "LEAST_FED_IMAGES", 5),
+        (streaming, "GPU_BATCH", 13),
+        (machine, "GPU_START_SECONDS", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
+    see, read_here = Batch._see, []
+    monkeypatch.setattr(
+        Batch, "_see", lambda self, item, *more: read_here.append(item) or see(self, item, *more)
+    )
+    with thread_limit(2):
+        found = model.assess(iter(images))
+    assert ("cuda", 12) in passes and len(read_here) == 1
+    assert [(each.path, each.label, each.status) for each in found] == [
+        (each.path, each.label, each.status) for each in expected
+    ]
+    np.testing.assert_allclose(found[5].probabilities, expected[5].probabilities, atol=1e-5)
