@@ -81,9 +81,10 @@ def _session_for(function: Callable[..., Array], kinds: tuple[Any, ...], setting
     """Its graph is kept on disk, since the library that traces it takes long to import."""
     variant = hashlib.sha256(pickle.dumps((_source_digest(), function.__module__, kinds, settings)))
     key = f"{function.__name__.strip('_')}-{variant.hexdigest()[:16]}"
-    # Sizes vary, and an arena would hold on to the memory of the largest image.
+    # An arena would hold on to the memory of the largest image.
+    keeps_memory = all(dims.count(None) < 2 for _, dims in kinds)
     for graph in sound_graphs(key):
-        return open_session(graph, keeps_memory=False)
+        return open_session(graph, keeps_memory=keeps_memory)
 
     from handful.graphs.tracing import trace
 
@@ -91,7 +92,7 @@ def _session_for(function: Callable[..., Array], kinds: tuple[Any, ...], setting
     traced = trace(lambda *tensors: {"output": function(*tensors, *settings)}, inputs).SerializeToString()
     with suppress(OSError):
         keep_graph(key, lambda path: path.write_bytes(traced))
-    return open_session(traced, keeps_memory=False)
+    return open_session(traced, keeps_memory=keeps_memory)
 
 
 @functools.cache

@@ -17,8 +17,9 @@ from handful.heads.priors import NONE, Reliance, priors_of
 from handful.heads.propagation import PoolSystem, guess_labels
 from handful.heads.stacking import Prior, learn_stack
 from handful.runtime import progress
-from handful.runtime.threads import single_threaded_libraries
+from handful.runtime.threads import map_in_threads, single_threaded_libraries
 
+SIDE_BY_SIDE_IMAGES = 300  # the families of a larger set would not fit in memory together
 LEAST_FOR_A_FIRST_LOOK = 3  # images of the middle class
 
 
@@ -41,11 +42,13 @@ def fit_fusion(
     effort: Effort | None = None,
 ) -> Fusion:
     """The `lead`, or else the first family, is the one to rely on when the labels are too few to choose."""
-    fitted = [
-        _Fitted(each.stage, each.pretrained, fit_family(each, labels, seed, device))
-        for each in families
-        if each.pool or each.stage < Stage.TEACHER
-    ]
+    spread = map_in_threads if len(labels) <= SIDE_BY_SIDE_IMAGES else map
+    used = (each for each in families if each.pool or each.stage < Stage.TEACHER)
+    fitted = list(
+        spread(
+            lambda each: _Fitted(each.stage, each.pretrained, fit_family(each, labels, seed, device)), used
+        )
+    )
     fitted.sort(key=lambda family: family.stage)  # so a stage's members are the first of the next one's
     stages, systems = {each.stage for each in fitted}, dict[int, PoolSystem]()
 

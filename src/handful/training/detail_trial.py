@@ -23,6 +23,7 @@ from handful.trust.error import beats_guessing
 from handful.trust.related import relate
 
 PILOT_IMAGES = 60
+SCREENED_IMAGES = 20
 LEAST_ENLARGEMENT = 1.25  # of an image's side over the backbone's; a smaller one has been seen in full
 ALIKE_COSINE = 0.55  # between the class tokens of different classes: mostly one scene, as on a line
 SOLVED_ERROR = 0.005
@@ -32,6 +33,7 @@ HINTED_ASYMMETRY = 0.2
 CLEAR_GAIN = -2.5
 LIKELY_GAIN = 0.75
 DOUBTFUL_GAIN = 2.0
+SCREENED_GAIN = 0.3  # what has twice the doubtful gain on the pilot passes this 49 times in 50
 
 
 @single_threaded_libraries()
@@ -83,6 +85,8 @@ def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) 
     plain = cross_validate(pilot, groups, device)
     if plain.error.estimate is None or _expected_error(plain) < SOLVED_ERROR:
         return None
+    if not alike and not _may_gain(pilot, images, plain.labels, device):
+        return None
     images.read(examples.items, pilot.preparation)
 
     def plan_if_better(normal: str | None, least_gain: float) -> DetailPlan | None:
@@ -101,6 +105,21 @@ def _tried(pilot: TrainingData, images: DetailImages, alike: bool, device: str) 
         if plan := plan_if_better(found.name, CLEAR_GAIN if clear else LIKELY_GAIN):
             return plan
     return plan_if_better(None, LIKELY_GAIN if alike else DOUBTFUL_GAIN)
+
+
+def _may_gain(pilot: TrainingData, images: DetailImages, labels: Labels, device: str) -> bool:
+    """Ordinary photos seldom gain, so a part of the pilot is tried first."""
+    rows = labels.sample(SCREENED_IMAGES, least_per_class=5)
+    if 2 * len(rows) > len(labels):
+        return True
+    part, plan = pilot.take(rows), DetailPlan(images.take(rows), None)
+    plain = cross_validate(part, labels.groups[rows], device)
+    if plain.error.estimate is None:
+        return True
+    plan.images.read(part.examples.items, part.preparation)
+    return (
+        _gain(plain, cross_validate(replace(part, detail=plan), labels.groups[rows], device)) > SCREENED_GAIN
+    )
 
 
 def _are_alike(tokens: np.ndarray, classes: np.ndarray) -> bool:
