@@ -8,9 +8,17 @@ import pytest
 
 from handful import ImageClassifier
 from handful.features import computing, machine, streaming
+from handful.features.backbone.embedding import backbone_input
+from handful.features.backbone.weights import DINOV2, find_backbone
 from handful.features.batch import Batch
 from handful.features.cache import FILE_NAME
+from handful.features.extractor import Extractor
+from handful.features.on_device import resized_on
+from handful.images.geometry import Geometry
 from handful.runtime.threads import thread_limit
+from tests.pictures import landscape
+
+GPU = "cpu:0"  # PyTorch takes it, and it is not "cpu"
 
 
 @pytest.fixture(scope="module")
@@ -24,11 +32,13 @@ def passes(monkeypatch):
     calls, runner_for = [], computing.runner_for
 
     def stand_in(backbone, device, local_copy):
-        return lambda images: calls.append((device, len(images))) or runner_for(backbone, "cpu", None)(images)
+        return lambda images: (
+            calls.append((device, len(images))) or runner_for(backbone, "cpu", None)(np.asarray(images))
+        )
 
     monkeypatch.setattr(computing, "runner_for", stand_in)
     monkeypatch.setattr(machine, "has_gpu_driver", lambda: True)
-    monkeypatch.setattr(machine, "resolve_device", lambda name: name.replace("auto", "cuda"))
+    monkeypatch.setattr(machine, "resolve_device", lambda name: name.replace("auto", GPU))
     return calls
 
 
@@ -56,7 +66,7 @@ def test_a_large_job_is_read_in_other_processes_and_gives_the_same_rows(
 ):
     files = sorted((digit_folders / "test").glob("*/*"))[::2]
     # The last would need more memory than a reader has.
-    images = ["absent.png", *files, np.zeros((9000, 9000), np.uint8)]
+    images = ["absent.png", *files, np.zeros((13_000, 13_000), np.uint8)]
     expected = model.set_params(cache=False).assess(images)
     model.set_params(cache=True)
     passes.clear()
@@ -72,8 +82,22 @@ def test_a_large_job_is_read_in_other_processes_and_gives_the_same_rows(
     )
     with thread_limit(2):
         found = model.assess(iter(images))
-    assert ("cuda", 12) in passes and len(read_here) == 1
+    assert (GPU, 12) in passes and len(read_here) == 1
     assert [(each.path, each.label, each.status) for each in found] == [
         (each.path, each.label, each.status) for each in expected
     ]
-    np.testing.assert_allclose(found[5].probabilities, expected[5].probabilities, atol=1e-5)
+    np.testing.assert_allclose(found[5].probabilities, expected[5].probabilities, atol=0.02)
+
+
+@pytest.mark.parametrize(("mode", "bands"), [("whole", 3), ("pad", 1), ("crop", 3)])
+def test_the_device_resizes_as_the_processor_does(mode, bands):
+    geometry, extractor = Geometry(mode, 256), Extractor(backbones={"main": find_backbone(DINOV2, 140)})
+    sizes = (500, 375), (90, 200), (500, 375), (20, 20)
+    images = [np.asarray(landscape(seed).resize(size))[..., :bands] for seed, size in enumerate(sizes)]
+    prepared = list(map(geometry.apply, images))
+    found = resized_on("cpu", images if mode == "whole" else prepared, geometry, extractor)
+    expected = dict(computing.ImageFeatures(prepared, Extractor(), machine.Machine(cache=None)))
+    expected[computing.input_key("main")] = np.stack([backbone_input(each, 140) for each in prepared])
+    for key, values in expected.items():
+        gaps = np.abs(np.asarray(found[key]).astype(int) - values)
+        assert found[key].shape == values.shape and gaps.max() <= 1 and gaps.mean() < 0.05, key

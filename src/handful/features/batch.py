@@ -1,7 +1,7 @@
 """Reads a batch of images and computes what is wanted of them, within the budget of memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -25,6 +25,8 @@ from handful.images.preparation import Preparation
 from handful.runtime.memory import claim, within_budget
 
 BATCHED_IMAGE_BYTES = 2**21  # a larger prepared image does not wait for the rest of its batch
+SENT_IMAGE_BYTES = 2**20
+_NO_DIGEST = bytes(DIGEST_BYTES)
 Wanted = Callable[
     [ImageFeatures], Features
 ]  # arrays with a row for each image; only what it asks for is computed
@@ -72,12 +74,14 @@ class Batch:
     items: Sequence[Item] = field(default_factory=list)
     # With these, each feature is (n, augmentations, ...), and an image is still read only once.
     augmentations: Sequence[Augmentation] = ()
-    staged: Extracted | None = None  # if another process has done all that comes before the backbones
+    start: int = 0  # the first item's place in its run
+    needs_digests: bool = True
+    read_ahead: Callable[[Wanted], Extracted] | None = None  # if another process reads the items
+    leaves_reduction: bool = False  # to the device, for images that are small enough to send as they are
 
     def extract(self, wanted: Wanted = dict, on_look: Callable[[Look], None] | None = None) -> Extracted:
-        if self.staged:
-            features = ImageFeatures([], self.extractor, self.machine, self.staged.features)
-            return replace(self.staged, features=wanted(features) if len(self.staged.rows) else {})
+        if self.read_ahead:
+            return self.read_ahead(wanted)
         seen: dict[int, _Seen] = {}
         unreadable = {}
         for row, item in enumerate(self.items):
@@ -138,10 +142,13 @@ class Batch:
 
     def _see(self, item: Item, wanted: Wanted, on_look: Callable[[Look], None] | None) -> _Seen:
         picture = self.preparation.read(item)
+        facts = picture.size, picture.format, picture.capture
+        if self.leaves_reduction and picture.pixels.size <= SENT_IMAGE_BYTES:
+            return _Seen(_NO_DIGEST, *facts, self.preparation.toned(picture))
         image = self.preparation.apply(picture)
         if (look := self.look_at(item, picture)) and on_look:
             on_look(look)
         is_large = look or image.nbytes > BATCHED_IMAGE_BYTES
         # A copy, since a crop of whole rows is a view that would keep the decoded image alive.
         content = self.compute([image], wanted, look) if is_large else image.copy()
-        return _Seen(digest_of(image), picture.size, picture.format, picture.capture, content)
+        return _Seen(digest_of(image) if self.needs_digests else _NO_DIGEST, *facts, content)

@@ -23,7 +23,7 @@ class ImageFeatures(Mapping[str, Array]):
     def __init__(
         self, images: Sequence[Array], extractor: Extractor, machine: Machine, known: Features | None = None
     ) -> None:
-        self._images, self._extractor, self._machine = images, extractor, machine
+        self.images, self._extractor, self._machine = images, extractor, machine
         self._known = dict(known or {})
 
     def __getitem__(self, key: str) -> Array:
@@ -35,25 +35,20 @@ class ImageFeatures(Mapping[str, Array]):
     def __iter__(self) -> Iterator[str]:
         keys = [view.name for view in self._extractor.image_views]
         keys += [view.key(role) for role in self._extractor.backbones for view in backbone_views()]
-        inputs = set(map(_input_key, self._extractor.backbones))
+        inputs = set(map(input_key, self._extractor.backbones))
         return iter(dict.fromkeys([*keys, *(key for key in self._known if key not in inputs)]))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def take(self, rows: np.ndarray) -> "ImageFeatures":
-        images = [self._images[row] for row in rows] if self._images else []
+        images = [self.images[row] for row in rows] if self.images else []
         known = {key: values[rows] for key, values in self._known.items()}
         return ImageFeatures(images, self._extractor, self._machine, known)
 
-    def before_backbones(self) -> Features:
-        """All that needs the images, so that another process can do the rest."""
-        inputs = {_input_key(role): self._inputs(role, self._merged) for role in self._extractor.backbones}
-        return inputs | {view.name: self[view.name] for view in self._extractor.image_views}
-
     @cached_property
     def _merged(self) -> list[Array]:
-        return [merged_bands(image, self._extractor.most_bands) for image in self._images]
+        return [merged_bands(image, self._extractor.most_bands) for image in self.images]
 
     @cached_property
     def _digests(self) -> list[str]:
@@ -65,7 +60,7 @@ class ImageFeatures(Mapping[str, Array]):
             return {view.name: np.stack([view(image, self._extractor.size) for image in images])}
 
         if view.cost == "low":
-            return compute(self._images)
+            return compute(self.images)
         return self._cached(f"{view.name}-{self._extractor.size}-v{view.version}-", compute)
 
     def _inputs(self, role: str, images: Sequence[Array]) -> Array:
@@ -77,8 +72,8 @@ class ImageFeatures(Mapping[str, Array]):
         def embedded(inputs: Array) -> Features:
             return embed(inputs, runner_for(backbone, device, self._machine.local_copy))
 
-        if _input_key(role) in self._known:
-            by_name = embedded(self._known[_input_key(role)])
+        if input_key(role) in self._known:
+            by_name = embedded(self._known[input_key(role)])
         else:
             by_name = self._cached(
                 f"{cache_key(backbone, device)}-", lambda new: embedded(self._inputs(role, new))
@@ -98,7 +93,8 @@ class ImageFeatures(Mapping[str, Array]):
         return {name: np.stack([entry[name] for entry in entries]) for name in entries[0]}
 
 
-def _input_key(role: str) -> str:
+def input_key(role: str) -> str:
+    """For known features: a backbone's inputs, which may be PyTorch's tensors on its device."""
     return f"input of {role}"
 
 

@@ -9,11 +9,10 @@ from handful.features.augmentations import Augmentation
 from handful.features.batch import Batch, Extracted
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
-from handful.features.streaming import batches_of
+from handful.features.streaming import map_batches
 from handful.images import Item
 from handful.images.preparation import Preparation
 from handful.runtime import progress
-from handful.runtime.threads import map_in_threads
 
 
 def extract(
@@ -32,7 +31,7 @@ def extract(
     unreadable: dict[int, str] = {}
     start = filled = 0
     plan = Batch(preparation, extractor, machine, augmentations=augmentations)
-    batches = map_in_threads(Batch.extract, batches_of(items, plan))
+    batches = map_batches(Batch.extract, items, plan)
     with progress.task(description, len(items)) as advance:
         for part in batches:
             while part.features:  # moved into place at once, so that no feature is held twice

@@ -8,6 +8,7 @@ from handful.features.filters import blurred
 from handful.graphs import Array
 from handful.images.resizing import resize
 
+TINT_SIDE = 8
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 
@@ -24,7 +25,7 @@ def smooth_pixels(image: Array, size: int) -> Array:
 
 def tint(image: Array) -> Array:
     """8 x 8 pixels in every band, as uint8."""
-    return resize(image, 8, 8)
+    return resize(image, TINT_SIDE, TINT_SIDE)
 
 
 def band_levels(image: Array) -> Array:

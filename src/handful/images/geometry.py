@@ -1,7 +1,7 @@
 """How images of many shapes are brought to a common frame, chosen from the training images."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import msgspec
@@ -24,10 +24,15 @@ class Geometry(msgspec.Struct, frozen=True):
     def apply(self, image: Array) -> Array:
         if self.mode == "crop":
             return centre_square(image, self.side)
-        shorter, longer = np.minimum(*image.shape[:2]), np.maximum(*image.shape[:2])
-        decisive = longer if self.mode == "pad" else shorter
-        image = reduced(image, np.minimum(self.side / decisive, LONGEST_SIDE / longer))
+        image = resize(image, *self.reduced_size(image.shape[:2]))
         return centre_square(image, np.maximum(*image.shape[:2])) if self.mode == "pad" else image
+
+    def reduced_size(self, size: Sequence[Size]) -> Sequence[Size]:
+        """The rows and columns before any padding. A crop reduces nothing."""
+        shorter, longer = np.minimum(size[0], size[1]), np.maximum(size[0], size[1])
+        decisive = longer if self.mode == "pad" else shorter
+        scale = np.minimum(self.side / decisive, LONGEST_SIDE / longer)
+        return size if self.mode == "crop" else scaled_down(size, scale)
 
     def frame_in(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """The top, left, height and width of what `apply` gives, as shares of an image of this size."""
@@ -44,9 +49,9 @@ class Geometry(msgspec.Struct, frozen=True):
         }[self.mode]
 
 
-def reduced(image: Array, scale: Array) -> Array:
+def scaled_down(size: Sequence[Size], scale: Any) -> list[Size]:
     """A `scale` above 1 leaves it as it is."""
-    return resize(image, *(np.maximum(1, round(length * np.minimum(scale, 1))) for length in image.shape[:2]))
+    return [np.maximum(1, round(length * np.minimum(scale, 1))) for length in size]
 
 
 def rim(image: Array) -> Array:

@@ -31,6 +31,14 @@ def _resize(image: Array, rows: Size, columns: Size) -> Array:
     return _unless_of_size(_enlarged, shrunk, rows, columns)
 
 
+def resize_matrix(old: int, new: int) -> np.ndarray:
+    """(new, old) The same weights for one axis, for a device that multiplies faster than it gathers."""
+    places, weights = _cubic_taps(old, new) if new > old else _area_taps(old, new, False)
+    matrix = np.zeros((new, old), np.float32)
+    np.add.at(matrix, (np.arange(new)[:, None], places), weights)
+    return matrix
+
+
 def _unless_of_size(
     change: Callable[[Array, Size, Size], Array], image: Array, rows: Size, columns: Size
 ) -> Array:

@@ -46,7 +46,9 @@ def assess_items(
     model: Model, items: Iterable[Item], machine: Machine | None = None, scheduler: str | None = None
 ) -> Iterator[Assessment]:
     """Yield one answer for each item, in order, holding only a few batches at a time."""
-    plan = Batch(model.preparation, model.extractor, machine or Machine())
+    plan = Batch(
+        model.preparation, model.extractor, machine or Machine(), needs_digests=model.guesses is not None
+    )
     return map_items(_assess_batch, items, model, plan, scheduler)
 
 
@@ -59,7 +61,9 @@ def _assess_batch(model: Model, batch: Batch) -> list[Assessment]:
     }
     if swapped:
         for row, second in zip(
-            swapped, _answers(model, replace(batch, items=list(swapped.values()), staged=None)), strict=True
+            swapped,
+            _answers(model, replace(batch, items=list(swapped.values()), read_ahead=None)),
+            strict=True,
         ):
             if second.status in ("ok", "unsure"):
                 answers[row] = replace(answers[row], note=BGR_NOTE)

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import is_dataclass
@@ -138,52 +138,35 @@ single_threaded_libraries = _NativePools().held
 torch_threads = _TorchPool().held
 
 
-def map_in_threads(function: Callable[[T], Result], values: Iterable[T]) -> Iterator[Result]:
-    """Like `map`, on `thread_count` threads, in order, and reading `values` only a little ahead.
+def map_in_threads(
+    function: Callable[[T], Result], values: Iterable[T], most: int = 1024
+) -> Iterator[Result]:
+    """Like `map`, on `thread_count` threads or `most`, in order, and reading `values` only a little ahead.
 
     It reads less far ahead where results are large. A lone value keeps all threads for its own work.
     """
-    threads, values = affordable_threads(), iter(values)
+    threads, values = min(affordable_threads(), most), iter(values)
     with single_threaded_libraries():
         firsts = list(islice(values, min(threads, 2)))
         values = chain(firsts, values)
         if len(firsts) < 2:
             yield from map(function, values)
             return
-        abandoned = threading.Event()
+        pending: deque[Future[Result]] = deque()
+        abandoned, ahead, largest = threading.Event(), threads, 1
         pool = ThreadPoolExecutor(threads, initializer=_start_worker, initargs=(abandoned,))
         try:
-            yield from _in_order(pool, threads, function, values)
+            for value in values:
+                pending.append(pool.submit(function, value))
+                while len(pending) > ahead:
+                    largest = max(largest, _array_bytes(pending[0].result()))
+                    ahead = min(2 * threads, memory.budget_bytes() // (2 * largest))
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
-
-
-def map_in_processes(function: Callable[[T], Result], values: Iterable[T]) -> Iterator[Result]:
-    """`map_in_threads` for work that holds the interpreter's lock. The caller's script is not run again."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    workers = affordable_threads()
-    pool = ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
-    try:
-        yield from _in_order(pool, workers, function, values)
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _in_order(
-    pool: Executor, workers: int, function: Callable[[T], Result], values: Iterable[T]
-) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
-    ahead, largest = workers, 1
-    for value in values:
-        pending.append(pool.submit(function, value))
-        while len(pending) > ahead:
-            largest = max(largest, _array_bytes(pending[0].result()))
-            ahead = min(2 * workers, memory.budget_bytes() // (2 * largest))
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
 
 
 def _start_worker(abandoned: threading.Event) -> None:

@@ -58,7 +58,9 @@ class Network(torch.nn.Module):
         device = self.mean.device
         halved = torch.autocast(device.type, torch.float16, enabled=self.reduced and device.type != "cpu")
         with torch_threads(1), using_device(str(device)), halved:  # images are spread over the cores instead
-            outputs = [values.float().cpu().numpy() for values in self(torch.tensor(images, device=device))]
+            outputs = [
+                values.float().cpu().numpy() for values in self(torch.as_tensor(images, device=device))
+            ]
         return dict(zip(self.outputs, outputs, strict=True))
 
 

@@ -16,7 +16,7 @@ from handful.features.machine import Machine
 from handful.features.pixels import band_levels, colour_triples, merged_bands
 from handful.graphs import Array, Size, concatenated
 from handful.graphs.vectors import unit
-from handful.images.geometry import Geometry, reduced
+from handful.images.geometry import Geometry, scaled_down
 from handful.images.resizing import resize
 from handful.runtime.memory import claim
 
@@ -46,7 +46,8 @@ def least_side(count: int) -> int:
 def frame_of(toned: Array, geometry: Geometry, count: int) -> Array:
     """The image in three bands, no larger than `count` patches can use. Only a crop changes its shape."""
     image = geometry.apply(toned) if geometry.mode == "crop" else toned
-    image = reduced(image, least_side(count) / np.sqrt(image.shape[0] * image.shape[1]))
+    size = image.shape[:2]
+    image = resize(image, *scaled_down(size, least_side(count) / np.sqrt(size[0] * size[1])))
     return colour_triples(_evenly_exposed(merged_bands(image, 3)))[0]
 
 
