@@ -1,4 +1,4 @@
-"""What each part of the default recipe adds: the error ratio with it left out, or with an autoencoder added.
+"""What each part of the default's first look adds: the error ratio without it, or with an autoencoder added.
 
 python benchmarks/parts.py DATA
 """
@@ -16,7 +16,7 @@ from handful.datasets import collect_images, iter_items
 from handful.features.extraction import extract
 from handful.features.extractor import view_values
 from handful.features.machine import Machine
-from handful.heads.families import Family, fit_family
+from handful.heads.families import Family, Stage, fit_family
 from handful.heads.labels import Labels
 from handful.heads.priors import priors_of
 from handful.heads.stacking import learn_stack
@@ -49,7 +49,7 @@ def errors(image_set, number):
     seen, unseen = (view_values("backbone", each.features) for each in (data.examples.extracted, test))
     encoder = fit_encoder(EncoderSpec("dae", max_steps=600), seen)
     values["codes"] = encoder.transform(unseen)
-    backbone, *others = families(data)
+    backbone, *others = (each for each in families(data) if each.stage == Stage.FIRST)
     named = {BACKBONE: backbone} | {next(iter(each.views)): each for each in others}
     named["codes"] = Family({"codes": encoder.transform(seen)[:, None]})
     named["plain"] = replace(backbone, augmentation_counts=(1,))

@@ -1,8 +1,8 @@
 """Times whole `handful` processes beside a baseline script, each with an empty feature cache.
 
-python benchmarks/speed.py DATA BASELINE.py [predict] [one] [fit] [growth] [memory] [limit]
+python benchmarks/speed.py DATA BASELINE.py [predict] [one] [fit] [wide] [cluster] [growth] [memory]
 
-The baseline takes `fit FOLDERS model.npz` and `predict model.npz FOLDER`. Run it on an idle machine.
+The baseline takes `fit FOLDERS MODEL` and `predict MODEL FOLDER`. Run it on an idle machine.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +21,18 @@ from draws import ImageSet
 from PIL import Image, ImageChops
 
 HANDFUL = Path(sys.executable).with_name("handful")
+RECIPES = {
+    "default": [],
+    "best": ["--effort", "best"],
+    "fast": ["--effort", "fast"],
+    "float32": ["--float32"],
+}
+RUN_FILE = """
+import sys, pathlib, numpy, onnxruntime, PIL.Image
+session = onnxruntime.InferenceSession(sys.argv[1])
+for file in pathlib.Path(sys.argv[2]).glob("*/*"):
+    session.run(None, {"image": numpy.asarray(PIL.Image.open(file).convert("RGB"))})
+"""
 # Linux carries a parent's peak memory over to its child, so a small process starts each one.
 MEASURED = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
@@ -35,7 +46,7 @@ def timed(*words, cache=None):
         start = time.perf_counter()
         done = subprocess.run(
             [sys.executable, "-c", MEASURED, *map(str, words)],
-            env=os.environ | {"HANDFUL_CACHE": str(cache or empty)},
+            env=os.environ | {"HANDFUL_CACHE": str(cache or empty), "ORT_DISABLE_TELEMETRY": "1"},
             capture_output=True,
             text=True,
         )
@@ -66,15 +77,15 @@ def many(image_set, count, folder):
 
 
 def predict(options, work):
-    ratios = {"normal": [], "fast": []}
+    ratios = {name: [] for name in options.recipes}
     for each in options.sets:
         train = lay_out(each, each.draw(10, 0)[0], work / each.name / "train")
         new = many(each, options.images, work / each.name / "new")
-        timed(*options.baseline, "fit", train, work / "peer.npz")
-        theirs = timed(*options.baseline, "predict", work / "peer.npz", new)[0]
+        timed(*options.baseline, "fit", train, work / "peer")
+        theirs = timed(*options.baseline, "predict", work / "peer", new)[0]
         line = f"predict {options.images} {each.name}: baseline {theirs:.1f} s"
         for effort, found in ratios.items():
-            timed(HANDFUL, "fit", train, "-o", work / "m", "--effort", effort, cache=options.fit_cache)
+            timed(HANDFUL, "fit", train, "-o", work / "m", *RECIPES[effort], cache=options.fit_cache)
             seconds, peak = timed(HANDFUL, "predict", work / "m", new, "-o", work / "out.csv")
             found.append(theirs / seconds)
             line += f"; {effort} {seconds:.1f} s, {found[-1]:.1f}x, {peak:.2f} GB"
@@ -85,11 +96,11 @@ def predict(options, work):
 def one(options, work):
     each = ImageSet(options.data / "trash")
     train, new = lay_out(each, each.draw(5, 0)[0], work / "train"), many(each, 1, work / "new")
-    timed(*options.baseline, "fit", train, work / "peer.npz")
+    timed(*options.baseline, "fit", train, work / "peer")
     timed(HANDFUL, "fit", train, "-o", work / "m")
     python = f"import handful; handful.load({str(work / 'm')!r}).predict({str(new)!r})"
     for name, words in (
-        ("baseline", (*options.baseline, "predict", work / "peer.npz", new)),
+        ("baseline", (*options.baseline, "predict", work / "peer", new)),
         ("command", (HANDFUL, "predict", work / "m", new)),
         ("Python", (sys.executable, "-c", python)),
         ("--help", (HANDFUL, "--help")),
@@ -98,16 +109,15 @@ def one(options, work):
 
 
 def fit(options, work):
-    for each in ImageSet.all_in(options.data, ["eurosat", "digits"]):
-        files, spare = each.draw(10, 0)
+    for each in ImageSet.all_in(options.data, ["eurosat", "scenes", "trash"]):
+        files, spare = each.draw(round(100 / len(each.classes("train"))), 0)
         train, cache = lay_out(each, files, work / each.name), work / f"{each.name}-cache"
-        theirs = timed(*options.baseline, "fit", train, work / "peer.npz")[0]
+        theirs = timed(*options.baseline, "fit", train, work / "peer")[0]
         first = timed(HANDFUL, "fit", train, "-o", work / "m", cache=cache)[0]
         lay_out(each, spare[:: len(spare) // 5][:5], train)
         again = timed(HANDFUL, "fit", train, "-o", work / "m", cache=cache)[0]
-        best = timed(HANDFUL, "fit", train, "-o", work / "m", "--effort", "best")[0]
-        print(f"fit 100 {each.name}: baseline {theirs:.1f} s; first {first:.1f} s", end="; ")
-        print(f"again with 5 more {again:.1f} s; best effort {best:.1f} s", flush=True)
+        print(f"fit {len(files)} {each.name}: baseline {theirs:.1f} s; first {first:.1f} s", end="; ")
+        print(f"again with 5 more {again:.1f} s", flush=True)
 
 
 def growth(options, work):
@@ -154,34 +164,81 @@ def memory(options, work):
         print("predict {} at fast effort: {:.0f} s, {:.2f} GB".format(count, *measured), flush=True)
 
 
-def limit(options, work):
-    """The images a second that DINOv2-S would allow if it ran at the rate of one large matrix product."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnx.parser
-    import onnxruntime
-
-    graph = onnx.parser.parse_model(
-        '<ir_version: 9, opset_import: ["": 20]> '
-        "product (float[2048, 2048] a) => (float[2048, 2048] c) { c = MatMul(a, a) }"
+def wide(options, work):
+    """Each feature through the command and Python, on 1 or 20 images and on many or large ones."""
+    each = ImageSet(options.data / "documents")
+    train, model = lay_out(each, each.draw(10, 0)[0], work / "train"), work / "m.handful"
+    small, large, photos = (
+        many(each, 20, work / "small"),
+        many(each, 300, work / "large"),
+        work / "photos" / "a",
     )
-    session, matrix = onnxruntime.InferenceSession(graph.SerializeToString()), np.ones((2048, 2048), "f4")
-    rate = 2 * 2048**3 / min(timeit.repeat(lambda: session.run(None, {"a": matrix}), number=1, repeat=20))
-    tokens, width, layers = 257, 384, 12
-    operations = layers * (24 * tokens * width**2 + 4 * tokens**2 * width)
-    print(f"{rate / 1e9:.0f} GFLOP/s, or {rate / operations:.1f} images a second at 224 pixels")
+    photos.mkdir(parents=True)
+    for number, file in enumerate(sorted(small.glob("*/*"))[:4]):
+        Image.open(file).convert("RGB").resize((4000, 3000)).save(photos / f"{number}.jpg")
+    one_image = many(each, 1, work / "one")
+    timed(HANDFUL, "fit", train, "-o", model, cache=options.fit_cache)
+
+    def both(name, folder, words, call):
+        script = (
+            f"import handful; model, images = handful.load({str(model)!r}), {str(folder)!r}; model.{call}"
+        )
+        command, python = timed(HANDFUL, *words)[0], timed(sys.executable, "-c", script)[0]
+        print(f"{name}, {folder.name}: command {command:.1f} s; Python {python:.1f} s", flush=True)
+
+    for folder in (small, large):
+        both("count", folder, ("count", model, folder, "-o", work / "counts.csv"), "count(images)")
+    for folder in (one_image, photos.parent):
+        both("explain", folder, ("explain", model, folder, "-o", work / "why"), "explain(images)")
+    onnx = work / "m.onnx"
+    both("export", small, ("export", model, "-o", onnx, "--check", small), f"export({str(onnx)!r}, images)")
+    for folder in (one_image, large, photos.parent):
+        ours, theirs = (
+            timed(HANDFUL, "predict", model, folder)[0],
+            timed(sys.executable, "-c", RUN_FILE, onnx, folder)[0],
+        )
+        print(f"predict, {folder.name}: command {ours:.1f} s; the exported file {theirs:.1f} s", flush=True)
+    timed(HANDFUL, "fit", next(train.iterdir()), "--normal", "good", "-o", model)
+    for folder in (one_image, photos.parent):
+        both("patches", folder, ("predict", model, folder), "predict(images)")
+
+
+def cluster(options, work):
+    from distributed import LocalCluster
+
+    each = ImageSet(options.data / "scenes")
+    timed(
+        HANDFUL,
+        "fit",
+        lay_out(each, each.draw(10, 0)[0], work / "train"),
+        "-o",
+        work / "m",
+        cache=options.fit_cache,
+    )
+    new, few = many(each, options.images, work / "new"), many(each, 128, work / "few")
+    for workers in (1, 2):
+        with LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None) as running:
+            words = HANDFUL, "predict", work / "m", "--no-cache", "--scheduler", running.scheduler_address
+            timed(*words, few)  # workers outlive a run, so their first imports are left out
+            print(f"predict {options.images} on {workers} workers: {timed(*words, new)[0]:.1f} s", flush=True)
 
 
 def main():
-    parts = {part.__name__: part for part in (predict, one, fit, growth, memory, limit)}
+    parts = {part.__name__: part for part in (predict, one, fit, wide, cluster, growth, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("baseline", type=lambda script: (sys.executable, script))
+    parser.add_argument("baseline")
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--python", default=sys.executable, help="the interpreter for the baseline")
+    parser.add_argument(
+        "--recipes", nargs="+", choices=RECIPES, default=["default", "best"], help="for predict"
+    )
     parser.add_argument("--sets", nargs="+", help="for predict; default: all")
     parser.add_argument("--images", type=int, default=2000, help="for predict")
     parser.add_argument("--fit-cache", type=Path, help="a warm feature cache for predict's untimed fits")
     parser.add_argument("--counts", type=int, nargs="+", default=[600, 6000, 60_000], help="for growth")
     options = parser.parse_args()
+    options.baseline = options.python, options.baseline
     options.sets = ImageSet.all_in(options.data, options.sets)
     for name in options.parts:
         with tempfile.TemporaryDirectory() as work:

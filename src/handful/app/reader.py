@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from handful.analysis.look_alikes import COMPACT_VALUES, Projection
 from handful.app.book import Book
@@ -16,6 +17,7 @@ from handful.app.store import Store
 from handful.datasets import Collection
 from handful.features.batch import Extracted
 from handful.features.machine import Machine
+from handful.features.registry import CLOSER
 from handful.images.sampling import SAMPLE_IMAGES
 from handful.model.recipe import Recipe
 from handful.runtime.threads import thread_count
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from handful.app.word_search import WordSearch
 
 PROJECTION_IMAGES = 128
+CLOSELY_SEEN_IMAGES = 2000  # a larger pool is read three times as fast, by the first look alone
 URGENT_IMAGES = 300  # after these, reading gives way to pictures and refits
 YIELD_SECONDS = 1.5  # for each step, or someone who labels without a break would stop it
 STEP_SECONDS = 0.2
@@ -91,6 +94,9 @@ class Reader:
         for item in self._book.pool.items[:SAMPLE_IMAGES]:
             sample.add(item, None)
         preparation, extractor = plan_training(sample, self._recipe, self._machine)
+        if len(self._book.pool) > CLOSELY_SEEN_IMAGES:
+            backbones = {role: each for role, each in extractor.backbones.items() if role != CLOSER}
+            extractor = replace(extractor, backbones=backbones)
         self._machine = self._machine.for_work(len(self._book.pool) * extractor.core_seconds)
         self._pictures.preparation = preparation
         self._book.unreadable.clear()  # the first few images may have had other bands than most

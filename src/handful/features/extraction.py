@@ -6,7 +6,7 @@ import numpy as np
 
 from handful.errors import InputError, UnreadableImageError
 from handful.features.augmentations import Augmentation
-from handful.features.batch import Batch, Extracted
+from handful.features.batch import Batch, Extracted, Wanted
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
 from handful.features.streaming import map_batches
@@ -24,6 +24,7 @@ def extract(
     augmentations: Sequence[Augmentation] = (),
     description: str = "Looking at the images",
     needed: bool = True,
+    wanted: Wanted = dict,
 ) -> Extracted:
     """Read all `items` and compute their features. At least one must be readable if they are `needed`."""
     features: Features = {}
@@ -31,7 +32,7 @@ def extract(
     unreadable: dict[int, str] = {}
     start = filled = 0
     plan = Batch(preparation, extractor, machine, augmentations=augmentations)
-    batches = map_batches(Batch.extract, items, plan)
+    batches = map_batches(lambda batch: batch.extract(wanted), items, plan)
     with progress.task(description, len(items)) as advance:
         for part in batches:
             while part.features:  # moved into place at once, so that no feature is held twice

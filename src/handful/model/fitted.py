@@ -159,5 +159,11 @@ class Model(msgspec.Struct, frozen=True):
         return self.novelty.are_duplicates(Views(features))
 
     @property
+    def first_shares(self) -> dict[str, float]:
+        """Those of `shares` whose views are computed for every image."""
+        views = (self.first_look.head if self.first_look else self.head).views
+        return {key: share for key, share in self.shares.items() if key in views}
+
+    @property
     def view_keys(self) -> set[str]:
         return {*self.shares, *(self.novelty.views if self.novelty else ())}

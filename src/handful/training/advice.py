@@ -8,7 +8,7 @@ LEAST_BACKBONE_SHARE = 0.6
 LEAST_SIDE = 100  # pixels
 BEST_ADVICE = (
     "--effort best would probably lower the error on images like these, most of all if the classes have "
-    "everyday names. It downloads 1.5 GB once, and takes about four times as long."
+    "everyday names. It downloads 1.5 GB once, and takes about twice as long."
 )
 
 

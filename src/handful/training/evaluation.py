@@ -1,21 +1,28 @@
 """Measures a model on labelled images."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from handful.datasets import Collection, Origin
 from handful.errors import InputError
+from handful.features.computing import ImageFeatures
+from handful.features.extractor import Features
 from handful.features.machine import Machine
+from handful.features.registry import MAIN, look_up
 from handful.model import Model
 from handful.model.class_places import class_places
-from handful.model.prediction import Assessment, answers_of
+from handful.model.fitted import Scores
+from handful.model.prediction import Assessment, answers_of, scored_by
 from handful.model.recipe import ANOMALOUS
 from handful.runtime.text import listed
 from handful.runtime.threads import batched, single_threaded_libraries
 from handful.training.evidence import whole_groups
 from handful.training.examples import Examples, labelled_rows, read_examples
 from handful.trust.error import ErrorEstimate, balanced_error
+
+_SCORE = "score "
 
 
 @dataclass(frozen=True)
@@ -49,19 +56,26 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     if max(class_places({str(collection.labels[row]) for row in labelled_rows(collection)}, model)) < 0:
         classes = listed(model.classes, 10, quoted=True)
         raise InputError(f"None of these classes is one of the model's, which are {classes}.")
-    examples = read_examples(collection, model.preparation, model.extractor, machine or Machine())
+    wanted = partial(_scores_and_first_features, model)
+    examples = read_examples(
+        collection, model.preparation, model.extractor, machine or Machine(), wanted=wanted
+    )
     places = class_places(examples.class_names, model)
     truth = np.array(places)[examples.classes]
     if (truth < 0).all():
         raise InputError("No image of the model's classes could be read.")
 
+    features = examples.extracted.features
+    scores = Scores(
+        **{name: features.pop(_SCORE + name) for name in Scores._fields if _SCORE + name in features}
+    )
+    answers, probabilities = (
+        answers_of(model, [item.name for item in examples.items], scores),
+        scores.probabilities,
+    )
     trained_on = model.trained_on(examples.extracted.digests)
-    answers: list[Assessment] = []
     for rows in batched(range(len(truth)), 256):
-        features = {name: values[rows] for name, values in examples.extracted.features.items()}
-        trained_on[rows] |= model.resemble_training(features)
-        answers += answers_of(model, [examples.items[row].name for row in rows], model.scores(features))
-    probabilities = np.array([each.probabilities for each in answers])
+        trained_on[rows] |= model.resemble_training({name: values[rows] for name, values in features.items()})
 
     guessed = examples.origins == Origin.GUESS
     usable = (truth >= 0) & ~guessed
@@ -96,3 +110,11 @@ def evaluate(model: Model, collection: Collection, machine: Machine | None = Non
     return Evaluation(
         model, examples, truth, answers, probabilities, trained_on, counted, groups, error, notes
     )
+
+
+def _scores_and_first_features(model: Model, features: ImageFeatures) -> Features:
+    """A closer look is taken only where the model takes it. The report compares images by the first."""
+    scores = {_SCORE + name: values for name, values in scored_by(model)(features).items()}
+    return scores | {
+        key: features[key] for key in features if not model.first_look or look_up(key)[0] in ("", MAIN)
+    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from handful.datasets import Collection, Origin
 from handful.errors import InputError
-from handful.features.batch import Extracted
+from handful.features.batch import Extracted, Wanted
 from handful.features.extraction import extract
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
@@ -79,11 +79,12 @@ def read_examples(
     extractor: Extractor,
     machine: Machine,
     values: Mapping[str, LabelValue] | None = None,
+    wanted: Wanted = dict,
 ) -> Examples:
     """Classes are sorted by name or, if they stand for `values` such as numbers, by those."""
     given = labelled_rows(collection)
     items = [collection.items[row] for row in given]
-    extracted = extract(items, preparation, extractor, machine)
+    extracted = extract(items, preparation, extractor, machine, wanted=wanted)
     rows = [given[place] for place in extracted.rows]
     labels = [str(collection.labels[row]) for row in rows]
     names = tuple(sorted(set(labels), key=values.__getitem__ if values else None))
