@@ -171,7 +171,11 @@ def test_a_graph_that_answers_differently_is_not_kept(command, digit_folders, tm
 def test_what_cannot_be_exported_is_refused_with_the_way_round(digit_model, take_digits, tmp_path):
     images, labels = take_digits({1: 4, 7: 4})
     raw = ImageClassifier(features="pixels").fit(images * np.float32(0.37) + 900, labels)
+    paired = ImageClassifier(features="pixels", bands="1+2j,3").fit(
+        [each // 2 for each in coloured(images)], labels
+    )
     for model, words in (
+        (paired, "joins I and Q"),
         (load(digit_model), "scene descriptor.*--features hog"),
         (load(ROOT / "tests" / "formats" / "1-fusion.model"), "scene descriptor"),
         (raw, "Convert the images to 8 bits"),

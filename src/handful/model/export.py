@@ -46,6 +46,12 @@ def check_exportable(model: Model) -> None:
             "pixels. Convert the images to 8 bits, by one rule that your program can apply too, and fit on "
             "those."
         )
+    choice = model.preparation.bands and parse_bands(model.preparation.bands)
+    if isinstance(choice, tuple) and any(len(term) > 1 for term in choice):
+        raise InputError(
+            "This model cannot be exported: its --bands joins I and Q bands, which an exported file does "
+            "not. Store their magnitudes as 8-bit bands, and fit on those."
+        )
     sources = [extracted_as(look_up(key)[1]) for key in model.view_keys]
     if any(isinstance(view, ImageView) and not view.traceable for view in sources):
         if recipe.pretrained and not (recipe.features or "").startswith("scene"):
