@@ -135,6 +135,13 @@ def test_each_recipe_answers_as_predict_does(options, dress, take_digits, tmp_pa
     assert_same_answers(model, tmp_path / "m.onnx", [*new, *other_sizes])
 
 
+def test_the_check_leaves_out_no_image_for_its_shape(take_digits, tmp_path):
+    images, labels = take_digits({1: 4, 7: 4})
+    cubes = [np.dstack([each.repeat(5, axis=0).repeat(5, axis=1)] * 30) for each in images]
+    model = ImageClassifier(features="levels").fit(cubes, labels)
+    assert model.export(tmp_path / "m.onnx", check=cubes[:1]).images == 1 + 4
+
+
 def test_grey_and_colour_models_take_either(take_digits, tmp_path):
     images, labels = take_digits({1: 6, 7: 6})
     for train, new in ((list(images), coloured(images)), (coloured(images), list(images))):

@@ -11,8 +11,8 @@ from handful.errors import UnreadableImageError
 from handful.features.batch import Batch
 from handful.features.machine import Machine
 from handful.graphs.running import open_session
-from handful.images import Item, parse_bands
-from handful.images.items import item_of
+from handful.images import Item, Picture, parse_bands
+from handful.images.items import MemoryItem
 from handful.images.resizing import resize
 from handful.model import Model
 from handful.model.export import INPUT
@@ -79,7 +79,7 @@ def _compared(session: Any, model: Model, plan: Batch, item: Item) -> tuple[bool
         chosen, pixels = pixels, np.zeros((*pixels.shape[:2], max(places) + 1), np.uint8)
         pixels[..., places] = chosen
     claim(WORKING_COPIES * pixels.nbytes)
-    seen = replace(plan, items=[item_of(pixels, item.name)]).extract(scored_by(model))
+    seen = replace(plan, items=[_item_of(pixels, item.name)]).extract(scored_by(model))
     for cause in seen.unreadable.values():
         raise UnreadableImageError(cause)
     (answer,) = answers_of(model, [item.name], Scores(**seen.features))
@@ -89,6 +89,11 @@ def _compared(session: Any, model: Model, plan: Batch, item: Item) -> tuple[bool
     label = model.classes[int(outputs.get("label", outputs["probabilities"].argmax()))]
     gap = float(np.abs(outputs["probabilities"] - answer.probabilities).max())
     return label == answer.class_name, STATUSES[int(outputs["status"])] == answer.status, gap
+
+
+def _item_of(pixels: np.ndarray, name: str) -> Item:
+    """A bare array of few rows or many bands would be taken for a stack, or to have its bands first."""
+    return MemoryItem(name, None, Picture.of(pixels, "array"))
 
 
 def _places_of_bands(model: Model) -> list[int]:
@@ -102,4 +107,4 @@ def _made_up(model: Model) -> Iterator[Item]:
     bands = max(places) + 1 if places else model.preparation.intensity.bands
     for size in MADE_UP_SIZES:
         blotches = resize(random.integers(0, 200, (5, 7, bands), np.uint8), *size).clip(0, 215)
-        yield item_of(blotches + random.integers(0, 40, blotches.shape, np.uint8), "a made-up image")
+        yield _item_of(blotches + random.integers(0, 40, blotches.shape, np.uint8), "a made-up image")
