@@ -1,5 +1,6 @@
 """No GPU is needed: the processor's graph stands in for it."""
 
+import multiprocessing
 import sqlite3
 from contextlib import closing
 
@@ -87,6 +88,13 @@ def test_a_large_job_is_read_in_other_processes_and_gives_the_same_rows(
         (each.path, each.label, each.status) for each in expected
     ]
     np.testing.assert_allclose(found[5].probabilities, expected[5].probabilities, atol=0.02)
+
+
+def test_a_pools_worker_reads_a_large_job_itself(model, passes, digit_folders, monkeypatch):
+    monkeypatch.setattr(streaming, "LEAST_FED_IMAGES", 2)
+    monkeypatch.setattr(machine, "GPU_START_SECONDS", 0)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert len(model.predict(sorted((digit_folders / "test").glob("*/*"))[:3])) == 3
 
 
 @pytest.mark.parametrize(("mode", "bands"), [("whole", 3), ("pad", 1), ("crop", 3)])

@@ -1,5 +1,6 @@
 """Feeds a GPU: other processes decode large batches, and a few threads take them to the device."""
 
+import multiprocessing
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,8 @@ _IMAGES = "images"
 
 
 def can_be_fed(plan: Batch) -> bool:
+    if multiprocessing.current_process().daemon:  # a pool's worker may not start processes
+        return False
     is_light = plan.preparation.intensity.bands in (1, 3) and plan.preparation.geometry.side <= LARGEST_SIDE
     return is_light and not (plan.extractor.detail or plan.augmentations)
 
