@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from handful import ImageClassifier
+from handful.errors import DeviceMemoryError
 from handful.features import computing, machine, streaming
 from handful.features.backbone.embedding import backbone_input
 from handful.features.backbone.weights import DINOV2, find_backbone
@@ -95,6 +96,16 @@ def test_a_pools_worker_reads_a_large_job_itself(model, passes, digit_folders, m
     monkeypatch.setattr(machine, "GPU_START_SECONDS", 0)
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     assert len(model.predict(sorted((digit_folders / "test").glob("*/*"))[:3])) == 3
+
+
+def test_picking_the_images_in_doubt_counts_as_work_on_the_device():
+    class OnFullDevice:
+        def __getitem__(self, rows):
+            raise RuntimeError("CUDA out of memory")
+
+    known = {computing.input_key("closer"): OnFullDevice()}
+    with pytest.raises(DeviceMemoryError):
+        computing.ImageFeatures([], Extractor(), machine.Machine(GPU), known).take(np.arange(2))
 
 
 @pytest.mark.parametrize(("mode", "bands"), [("whole", 3), ("pad", 1), ("crop", 3)])

@@ -13,6 +13,7 @@ from handful.features.machine import Machine
 from handful.features.pixels import merged_bands
 from handful.features.registry import ImageView, backbone_views, look_up
 from handful.graphs import Array
+from handful.runtime.devices import using_device
 
 VIEW_BYTES_PER_PIXEL = 32  # the scene descriptor's planes, which are the most that a view makes
 
@@ -43,7 +44,8 @@ class ImageFeatures(Mapping[str, Array]):
 
     def take(self, rows: np.ndarray) -> "ImageFeatures":
         images = [self.images[row] for row in rows] if self.images else []
-        known = {key: values[rows] for key, values in self._known.items()}
+        with using_device(self._machine.chosen_device):  # a backbone's inputs may lie there
+            known = {key: values[rows] for key, values in self._known.items()}
         return ImageFeatures(images, self._extractor, self._machine, known)
 
     @cached_property
