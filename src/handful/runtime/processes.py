@@ -1,7 +1,11 @@
 """Spreads work that holds the interpreter's lock over processes of this machine."""
 
+import os
 import pickle
+import shutil
 import tempfile
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -38,11 +42,25 @@ def in_processes(
         yield from pending
 
     with tempfile.TemporaryDirectory(prefix="handful-") as folder:
-        pool = ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        pool = ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(folder,), env=one_thread)
         try:
             yield fetchers()
         finally:
             pool.shutdown(kill_workers=True)
+
+
+def _end_with_parent(folder: str) -> None:
+    """A parent that is killed clears nothing away, and its workers would wait for it for ever."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _stored(function: Callable[[Any], Any], value: Any, path: Path) -> None:
