@@ -135,6 +135,13 @@ def test_each_recipe_answers_as_predict_does(options, dress, take_digits, tmp_pa
     assert_same_answers(model, tmp_path / "m.onnx", [*new, *other_sizes])
 
 
+def test_the_check_leaves_out_no_image_for_its_shape(take_digits, tmp_path):
+    images, labels = take_digits({1: 4, 7: 4})
+    cubes = [np.dstack([each.repeat(5, axis=0).repeat(5, axis=1)] * 30) for each in images]
+    model = ImageClassifier(features="levels").fit(cubes, labels)
+    assert model.export(tmp_path / "m.onnx", check=cubes[:1]).images == 1 + 4
+
+
 def test_grey_and_colour_models_take_either(take_digits, tmp_path):
     images, labels = take_digits({1: 6, 7: 6})
     for train, new in ((list(images), coloured(images)), (coloured(images), list(images))):
@@ -171,7 +178,11 @@ def test_a_graph_that_answers_differently_is_not_kept(command, digit_folders, tm
 def test_what_cannot_be_exported_is_refused_with_the_way_round(digit_model, take_digits, tmp_path):
     images, labels = take_digits({1: 4, 7: 4})
     raw = ImageClassifier(features="pixels").fit(images * np.float32(0.37) + 900, labels)
+    paired = ImageClassifier(features="pixels", bands="1+2j,3").fit(
+        [each // 2 for each in coloured(images)], labels
+    )
     for model, words in (
+        (paired, "joins I and Q"),
         (load(digit_model), "scene descriptor.*--features hog"),
         (load(ROOT / "tests" / "formats" / "1-fusion.model"), "scene descriptor"),
         (raw, "Convert the images to 8 bits"),
