@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from handful.heads.families import Family, Stage
-from handful.heads.first_look import Effort
+from handful.heads.first_look import Effort, learn_first_look
 from handful.heads.fusion_training import fit_fusion
 from handful.heads.labels import Labels
 
@@ -45,3 +45,10 @@ def test_a_blind_first_look_keeps_almost_nothing():
 
 def test_two_images_of_a_class_are_too_few_to_cut_corners():
     assert two_looks(5, 5, 0, per_class=2)[3] == 1
+
+
+def test_a_rare_class_that_only_the_closer_look_sees_is_passed_on():
+    classes = np.repeat([0, 1], [300, 6])
+    first = np.column_stack([np.random.default_rng(0).uniform(1, 9, 306), np.zeros(306)])
+    look = learn_first_look(None, first, np.eye(2)[classes], classes, Effort(0.1, 0, 0.1))
+    assert look.is_in_doubt(first)[classes == 1].all()

@@ -190,3 +190,14 @@ def test_what_cannot_be_exported_is_refused_with_the_way_round(digit_model, take
         with pytest.raises(InputError, match=words):
             model.export(tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_agreement_on_large_jpegs_is_with_what_predict_makes_of_the_files(tmp_path):
+    for seed in range(6):
+        Image.fromarray(photo(seed, seed % 2, (1100, 600))).save(tmp_path / f"{seed}.jpg")
+    files = sorted(tmp_path.glob("*.jpg"))
+    model = ImageClassifier(features="hog").fit(files, [0, 1] * 3)
+    agreement, session = model.export(tmp_path / "m.onnx"), open_session(tmp_path / "m.onnx")
+    found = [session.run(None, {"image": np.asarray(Image.open(file))})[0] for file in files]
+    assert agreement.reduced == 6 and "large JPEGs" in agreement.describe()
+    assert agreement.largest_gap == pytest.approx(np.abs(found - model.predict_proba(files)).max(), rel=0.01)

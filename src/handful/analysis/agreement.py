@@ -1,17 +1,18 @@
-"""Compares an exported graph with `predict`, on the same pixels."""
+"""Compares an exported graph with `predict`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from handful.errors import UnreadableImageError
-from handful.features.batch import Batch
+from handful.features.batch import Batch, Extracted
+from handful.features.detail.views import Look
 from handful.features.machine import Machine
 from handful.graphs.running import open_session
-from handful.images import Item, Picture, parse_bands
+from handful.images import Item, Picture
 from handful.images.items import MemoryItem
 from handful.images.resizing import resize
 from handful.model import Model
@@ -24,7 +25,8 @@ from handful.runtime.memory import claim, within_budget
 from handful.runtime.threads import map_in_threads
 
 LEAST_AGREEMENT = 0.995
-TIE = 0.02  # in probability; two answers this close differ by rounding at a threshold, and not by a fault
+LARGEST_GAP = 0.02  # in a probability, the anomaly or the map
+ROUNDING = 1e-4
 MADE_UP_SIZES = ((24, 31), (150, 150), (512, 512), (641, 300))
 WORKING_COPIES = 8
 
@@ -35,6 +37,9 @@ class Agreement:
 
     images: int
     made_up: int  # how many of them were made up, to try other sizes
+    reduced: (
+        int  # how many are JPEGs that `predict` decodes at a reduced scale, and so sees a little differently
+    )
     labels: float
     statuses: float
     largest_gap: float  # between two probabilities
@@ -45,7 +50,18 @@ class Agreement:
             f"Checked against predict on {real}{self.made_up} made-up images: {self.labels:.1%} of labels "
             f"and {self.statuses:.1%} of statuses agree, and probabilities differ by at most "
             f"{self.largest_gap:.1g}."
-        )
+        ) + (
+            f" Of these, {self.reduced:,} are large JPEGs, which predict decodes at a reduced scale; given the "
+            "same pixels, the two agree on those too."
+        ) * bool(self.reduced)
+
+
+class _Outcome(NamedTuple):
+    same_label: bool
+    same_status: bool
+    gap: float
+    is_faulty: bool  # it differs even on the very same pixels
+    reduced: bool
 
 
 def compare(graph: bytes, model: Model, items: Sequence[Item], machine: Machine) -> tuple[Agreement, bool]:
@@ -53,42 +69,70 @@ def compare(graph: bytes, model: Model, items: Sequence[Item], machine: Machine)
     session, made_up = open_session(graph), list(_made_up(model))
     plan = Batch(model.preparation, model.extractor, replace(machine, device="cpu", keeps_features=False))
 
-    def compared(item: Item) -> tuple[bool, bool, float] | None:
+    def compared(item: Item) -> _Outcome | None:
         try:
             return within_budget(partial(_compared, session, model, plan, item), item.name)
         except UnreadableImageError:
             return None
 
     tried = [*items, *made_up]
-    rows = progress.track(map_in_threads(compared, tried), "Checking against predict", len(tried))
-    labels, statuses, gaps = np.array([row for row in rows if row]).T
+    outcomes = progress.track(map_in_threads(compared, tried), "Checking against predict", len(tried))
+    labels, statuses, gaps, faults, reduced = np.array(list(filter(None, outcomes))).T
     agreement = Agreement(
-        len(gaps), len(made_up), float(labels.mean()), float(statuses.mean()), float(gaps.max())
+        len(gaps),
+        len(made_up),
+        int(reduced.sum()),
+        float(labels.mean()),
+        float(statuses.mean()),
+        float(gaps.max()),
     )
-    # Among a few images, one that lies on a threshold must not count as the half percent.
-    spared = max((1 - LEAST_AGREEMENT) * len(gaps), 1)
-    faults = np.count_nonzero(~(gaps <= TIE)), np.count_nonzero(labels * statuses == 0)
-    return agreement, bool(max(faults) <= spared and np.mean(gaps <= TIE) > 0.9)
+    return agreement, bool(faults.mean() <= 1 - LEAST_AGREEMENT and not faults[-len(made_up) :].any())
 
 
-def _compared(session: Any, model: Model, plan: Batch, item: Item) -> tuple[bool, bool, float]:
+def _compared(session: Any, model: Model, plan: Batch, item: Item) -> _Outcome:
     preparation = model.preparation
     picture = item.read(preparation.bands, legacy=preparation.legacy_reading)
     pixels = preparation.intensity.apply(picture)
-    if places := _places_of_bands(model):  # the graph chooses them itself
+    if places := [term[0] for term in preparation.band_terms]:  # the graph chooses them itself
         chosen, pixels = pixels, np.zeros((*pixels.shape[:2], max(places) + 1), np.uint8)
         pixels[..., places] = chosen
     claim(WORKING_COPIES * pixels.nbytes)
-    seen = replace(plan, items=[_item_of(pixels, item.name)]).extract(scored_by(model))
-    for cause in seen.unreadable.values():
-        raise UnreadableImageError(cause)
-    (answer,) = answers_of(model, [item.name], Scores(**seen.features))
-    outputs = dict(
-        zip((each.name for each in session.get_outputs()), session.run(None, {INPUT: pixels}), strict=True)
-    )
+    names = [each.name for each in session.get_outputs()]
+    outputs = dict(zip(names, session.run(None, {INPUT: pixels}), strict=True))
     label = model.classes[int(outputs.get("label", outputs["probabilities"].argmax()))]
-    gap = float(np.abs(outputs["probabilities"] - answer.probabilities).max())
-    return label == answer.class_name, STATUSES[int(outputs["status"])] == answer.status, gap
+
+    def against(given: Item) -> _Outcome:
+        looks: list[Look] = []
+        seen = replace(plan, items=[given]).extract(scored_by(model), looks.append)
+        for cause in seen.unreadable.values():
+            raise UnreadableImageError(cause)
+        (answer,) = answers_of(model, [item.name], Scores(**seen.features))
+        expected = {
+            "probabilities": answer.probabilities,
+            "anomaly": answer.anomaly,
+            "map": looks and looks[-1].heat(),
+        }
+        gaps = {
+            name: float(np.abs(outputs[name] - expected[name]).max()) for name in outputs.keys() & expected
+        }
+        same = label == answer.class_name, STATUSES[int(outputs["status"])] == answer.status
+        # Only an answer that lies on a threshold may fall the other way.
+        is_sound = all(gap <= LARGEST_GAP for gap in gaps.values()) and (
+            all(same) or _is_near_a_limit(model, seen)
+        )
+        return _Outcome(*same, gaps["probabilities"], not is_sound, given is item)
+
+    on_same_pixels = against(_item_of(pixels, item.name))
+    if preparation.read(item).pixels.shape[:2] == picture.size:
+        return on_same_pixels
+    return against(item)._replace(is_faulty=on_same_pixels.is_faulty)
+
+
+def _is_near_a_limit(model: Model, seen: Extracted) -> bool:
+    scores = Scores(**seen.features)
+    second, first = np.sort(scores.probabilities[0])[-2:]
+    distances = first - second, first - model.calibration.unsure_below, scores.novelty[0] - 1
+    return bool(np.abs(distances).min() < ROUNDING)
 
 
 def _item_of(pixels: np.ndarray, name: str) -> Item:
@@ -96,15 +140,10 @@ def _item_of(pixels: np.ndarray, name: str) -> Item:
     return MemoryItem(name, None, Picture.of(pixels, "array"))
 
 
-def _places_of_bands(model: Model) -> list[int]:
-    choice = model.preparation.bands and parse_bands(model.preparation.bands)
-    return [term[0] for term in choice] if isinstance(choice, tuple) else []
-
-
 def _made_up(model: Model) -> Iterator[Item]:
     """Blotches with some noise on them."""
-    random, places = np.random.default_rng(0), _places_of_bands(model)
-    bands = max(places) + 1 if places else model.preparation.intensity.bands
+    random, terms = np.random.default_rng(0), model.preparation.band_terms
+    bands = max(terms)[0] + 1 if terms else model.preparation.intensity.bands
     for size in MADE_UP_SIZES:
         blotches = resize(random.integers(0, 200, (5, 7, bands), np.uint8), *size).clip(0, 215)
         yield _item_of(blotches + random.integers(0, 40, blotches.shape, np.uint8), "a made-up image")

@@ -28,6 +28,7 @@ from handful.images.preparation import Preparation
 Features = dict[str, np.ndarray]  # by key: a view's name or, for a backbone's view, "role:name"
 SomeFeatures = Mapping[str, Array]  # perhaps computed only when asked for
 PASS_SECONDS = 0.025  # of the default backbone at 224 pixels, on one core of the fastest processors
+READING_SECONDS = 0.002
 
 
 class Extractor(msgspec.Struct, frozen=True):
@@ -73,13 +74,16 @@ class Extractor(msgspec.Struct, frozen=True):
 
     @property
     def core_seconds(self) -> float:
-        """The least that an image costs a processor in backbones, for judging whether a GPU pays."""
+        """The least that an image costs a core, for judging whether a GPU pays."""
         if MAIN not in self.backbones:
             return 0
-        passes = (self.backbones[MAIN].size / 224) ** 2 + (
-            2 * self.detail.patches / 256 if self.detail else 0
+        # Most images get no look but the first.
+        passes = sum(
+            (each.size / 224) ** 2 * (1 if role == MAIN else 0.15) for role, each in self.backbones.items()
         )
-        return PASS_SECONDS * passes
+        return READING_SECONDS + PASS_SECONDS * (
+            passes + (2 * self.detail.patches / 256 if self.detail else 0)
+        )
 
     def describe(self) -> list[str]:
         if self.detail is None:

@@ -13,7 +13,7 @@ from handful.features.batch import Batch, Extracted, Wanted
 from handful.features.computing import ImageFeatures
 from handful.features.extractor import Extractor, Features
 from handful.features.machine import Machine
-from handful.runtime.memory import unless_larger
+from handful.runtime.memory import budget_bytes, unless_larger
 from handful.runtime.processes import in_processes
 from handful.runtime.threads import map_in_threads
 
@@ -48,7 +48,7 @@ def _for_a_reader(batch: Batch) -> Batch:
         machine=Machine("cpu", cache=None),
         items=[item.absolute() for item in batch.items],
         leaves_reduction=batch.preparation.geometry.mode == "whole"
-        and not (fixed.fixed or batch.needs_digests),
+        and not (fixed.fixed or batch.preparation.speckled or batch.needs_digests),
     )
 
 
@@ -59,13 +59,17 @@ def _read(batch: Batch) -> Extracted | None:
         fixed = {name: features[name] for name in batch.extractor.fixed}
         return fixed | {_IMAGES: np.fromiter(features.images, object)}
 
-    return unless_larger(partial(batch.extract, wanted), READER_BYTES)
+    return unless_larger(partial(batch.extract, wanted), min(READER_BYTES, budget_bytes()))
 
 
 def _finished(fetch: Callable[[], Extracted | None], batch: Batch, wanted: Wanted) -> Extracted:
     from handful.features.on_device import resized_on
 
-    if (read := fetch()) is None:
+    try:
+        read = fetch()
+    except OSError:  # such as a full temporary folder
+        read = None
+    if read is None:
         return batch.extract(wanted)
     if not len(read.rows):
         return read

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from handful.features.cache import FeatureCache
 from handful.runtime.devices import has_gpu_driver, resolve_device
-from handful.runtime.threads import thread_count
+from handful.runtime.threads import physical_threads
 
-GPU_START_SECONDS = 12  # to load PyTorch, CUDA and a backbone, on the slowest machine measured
+GPU_START_SECONDS = 13  # to load PyTorch, CUDA and a backbone, on the slowest machine measured
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Machine:
         """Settles "auto": a GPU only if the processor would need longer than the GPU takes to start."""
         if self.device != "auto":
             return self
-        pays = core_seconds / thread_count() >= GPU_START_SECONDS
+        pays = has_gpu_driver() and core_seconds / physical_threads() >= GPU_START_SECONDS
         return replace(self, device=resolve_device("auto") if pays else "cpu")
 
     @property

@@ -13,7 +13,7 @@ from handful.images import Item
 from handful.images.items import MemoryItem
 from handful.runtime import memory
 from handful.runtime.cluster import run_jobs
-from handful.runtime.threads import batched, map_in_threads, thread_count, thread_limit
+from handful.runtime.threads import batched, map_in_threads, physical_threads, thread_limit
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ def map_batches(function: Callable[[Batch], Result], items: Iterable[Item], plan
     """In order, over copies of `plan` that hold the `items`. It settles whether "auto" takes a GPU."""
     machine, seconds, count = plan.machine, plan.extractor.core_seconds, 0
     if seconds and (machine.chosen_device != "cpu" or machine.may_choose_gpu):
-        enough = max(LEAST_FED_IMAGES, math.ceil(GPU_START_SECONDS * thread_count() / seconds) + 1)
+        enough = max(LEAST_FED_IMAGES, math.ceil(GPU_START_SECONDS * physical_threads() / seconds) + 1)
         count, items = _counted(items, enough)
         plan = replace(plan, machine=machine.for_work(count * seconds))
     if plan.machine.chosen_device != "cpu" and count >= LEAST_FED_IMAGES and can_be_fed(plan):

@@ -7,6 +7,7 @@ import numpy as np
 
 from handful.graphs import Array
 from handful.heads.fusion_head import FusionHead
+from handful.heads.labels import class_weights
 
 # How many more mistakes than the full head the first look may make among the images that it keeps.
 LOST_SHARE = 0.02
@@ -46,8 +47,11 @@ def learn_first_look(
         return None
     order = np.argsort(margins(first), kind="stable")
     first_wrong, full_wrong = (each[order].argmax(axis=1) != classes[order] for each in (first, full))
-    lost_from = np.cumsum((first_wrong.astype(int) - full_wrong)[::-1])[::-1]
-    planned = round(len(order) * min(effort.base + effort.slope * first_wrong.mean(), effort.most))
+    weights = len(order) * class_weights(classes)[order]  # or a rare class could be lost whole
+    lost_from = np.cumsum((weights * first_wrong - weights * full_wrong)[::-1])[::-1].round(9)
+    planned = round(
+        len(order) * min(effort.base + effort.slope * np.average(first_wrong, weights=weights), effort.most)
+    )
     harmless = lost_from <= max(LEAST_LOST, LOST_SHARE * len(order))
     cuts = np.flatnonzero(harmless & (np.arange(len(order)) >= max(planned, 1)))
     if not len(cuts):

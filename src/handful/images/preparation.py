@@ -9,6 +9,7 @@ import numpy as np
 from handful.errors import UnreadableImageError
 from handful.graphs import Array, take
 from handful.images import Intensity, Item, Picture, learn_intensity, parse_bands
+from handful.images.bands import Terms
 from handful.images.geometry import (
     SHORTER_SIDE,
     Geometry,
@@ -37,6 +38,12 @@ class Preparation(msgspec.Struct, frozen=True):
     @property
     def radar(self) -> bool:
         return self.speckled or self.intensity.radar
+
+    @property
+    def band_terms(self) -> Terms:
+        """For each band that `bands` picks, the one or two that it comes from. Empty if it picks none."""
+        choice = self.bands and parse_bands(self.bands)
+        return choice if isinstance(choice, tuple) else ()
 
     def read(self, item: Item, at_least: int | None = None) -> Picture:
         """Perhaps at a reduced scale, whose shorter side has `at_least` pixels, or what `apply` needs."""

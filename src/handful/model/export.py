@@ -15,7 +15,6 @@ from handful.features.machine import Machine
 from handful.features.registry import ImageView, look_up
 from handful.graphs import Array, Tensor, required, take
 from handful.graphs.tracing import trace
-from handful.images import parse_bands
 from handful.images.preparation import Preparation
 from handful.model.fitted import Model
 from handful.model.status import STATUS_OF_DOUBT, STATUSES, decisions
@@ -46,8 +45,7 @@ def check_exportable(model: Model) -> None:
             "pixels. Convert the images to 8 bits, by one rule that your program can apply too, and fit on "
             "those."
         )
-    choice = model.preparation.bands and parse_bands(model.preparation.bands)
-    if isinstance(choice, tuple) and any(len(term) > 1 for term in choice):
+    if any(len(term) > 1 for term in model.preparation.band_terms):
         raise InputError(
             "This model cannot be exported: its --bands joins I and Q bands, which an exported file does "
             "not. Store their magnitudes as 8-bit bands, and fit on those."
@@ -84,9 +82,9 @@ def _outputs(model: Model, plan: Batch, image: Tensor) -> dict[str, Array]:
 def _chosen_bands(image: Tensor, preparation: Preparation) -> Any:
     """With a known number of bands. Grey has three equal ones, which give the same features as one."""
     rows, columns, given = image.shape
-    choice, learned = preparation.bands and parse_bands(preparation.bands), preparation.intensity.bands
-    if isinstance(choice, tuple):
-        bands = np.array([term[0] for term in choice])
+    learned = preparation.intensity.bands
+    if preparation.band_terms:
+        bands = np.ravel(preparation.band_terms)
         fits, need = given > bands.max(), f"at least {bands.max() + 1} bands"
     elif learned in (1, 3):
         bands = np.minimum(np.arange(3), given - 1)

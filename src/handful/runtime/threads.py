@@ -40,6 +40,13 @@ def thread_count() -> int:
     return _limit.get() or min(_usable_cores(), (asked.isdecimal() and int(asked)) or MOST_THREADS)
 
 
+def physical_threads() -> int:
+    """`thread_count`, without the threads that share a core."""
+    from joblib import cpu_count
+
+    return min(thread_count(), int(cpu_count(only_physical_cores=True)))
+
+
 def affordable_threads() -> int:
     """`thread_count`, or fewer where address space is capped."""
     return int(max(1, min(thread_count(), memory.free_address_space() / ADDRESS_SPACE_PER_THREAD)))
