@@ -51,7 +51,7 @@ class Agreement:
             f"and {self.statuses:.1%} of statuses agree, and probabilities differ by at most "
             f"{self.largest_gap:.1g}."
         ) + (
-            f" Of these, {self.reduced:,} are large JPEGs, which predict decodes at a reduced scale; given the "
+            f" Of these, {self.reduced:,} are large JPEGs, which predict decodes at a reduced scale; on the "
             "same pixels, the two agree on those too."
         ) * bool(self.reduced)
 
