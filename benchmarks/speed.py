@@ -81,7 +81,8 @@ def predict(options, work):
     for each in options.sets:
         train = lay_out(each, each.draw(10, 0)[0], work / each.name / "train")
         new = many(each, options.images, work / each.name / "new")
-        timed(*options.baseline, "fit", train, work / "peer")
+        if each is options.sets[0]:  # what it has learned does not change its time
+            timed(*options.baseline, "fit", train, work / "peer")
         theirs = timed(*options.baseline, "predict", work / "peer", new)[0]
         line = f"predict {options.images} {each.name}: baseline {theirs:.1f} s"
         for effort, found in ratios.items():
@@ -112,11 +113,10 @@ def fit(options, work):
     for each in ImageSet.all_in(options.data, ["eurosat", "scenes", "trash"]):
         files, spare = each.draw(round(100 / len(each.classes("train"))), 0)
         train, cache = lay_out(each, files, work / each.name), work / f"{each.name}-cache"
-        theirs = timed(*options.baseline, "fit", train, work / "peer")[0]
         first = timed(HANDFUL, "fit", train, "-o", work / "m", cache=cache)[0]
         lay_out(each, spare[:: len(spare) // 5][:5], train)
         again = timed(HANDFUL, "fit", train, "-o", work / "m", cache=cache)[0]
-        print(f"fit {len(files)} {each.name}: baseline {theirs:.1f} s; first {first:.1f} s", end="; ")
+        print(f"fit {len(files)} {each.name}: first {first:.1f} s", end="; ")
         print(f"again with 5 more {again:.1f} s", flush=True)
 
 

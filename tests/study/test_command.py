@@ -116,7 +116,7 @@ def test_a_backbone_runs_on_the_device_that_was_named(run, jobs, monkeypatch):
             view.name: images.reshape(len(images), -1)[:, ::99] for view in backbone_views()
         }
 
-    monkeypatch.setattr("handful.features.extraction.runner_for", runner_for)
+    monkeypatch.setattr("handful.features.computing.runner_for", runner_for)
     run(one_method('features = "backbone"'), "--device", "cpu:0", "--no-cache")
     assert set(devices) == {"cpu:0"}
 

@@ -36,8 +36,10 @@ def test_a_refit_under_other_labels_opens_no_file(digit_folders, tmp_path, optio
     again = fit(replace(data, examples=replace(data.examples, classes=2 - data.examples.classes))).model
     assert [name for name in opened if not str(name).startswith("/proc")] == []
     features = data.examples.extracted.features
-    np.testing.assert_array_equal(first.probabilities(features).argmax(axis=1), data.examples.classes)
-    np.testing.assert_array_equal(again.probabilities(features).argmax(axis=1), 2 - data.examples.classes)
+    np.testing.assert_array_equal(first.scores(features).probabilities.argmax(axis=1), data.examples.classes)
+    np.testing.assert_array_equal(
+        again.scores(features).probabilities.argmax(axis=1), 2 - data.examples.classes
+    )
 
 
 def test_augmentations_give_one_model_whether_they_are_held_or_derived(digit_folders, monkeypatch):

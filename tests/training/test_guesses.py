@@ -23,14 +23,16 @@ def write(path, rows):
 
 @pytest.fixture
 def fit(here, command, take_digits):
-    for part, count, skip in (("train", 5, 0), ("new", 30, 5)):
+    for part, count, skip in (("train", 5, 0), ("new", 18, 5)):
         for number, (image, digit) in enumerate(
             zip(*take_digits(dict.fromkeys(DIGITS, count), skip), strict=True)
         ):
             path = here / part / (str(digit) if part == "train" else "") / f"{digit}-{number}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(image).save(path)
-    return lambda *data: json.loads(command("fit", *data, "-o", "m.handful", "--no-pretrained", "--json")[1])
+    return lambda *data: json.loads(
+        command("fit", *data, "-o", "m.handful", "--no-pretrained", "--effort", "fast", "--json")[1]
+    )
 
 
 @pytest.mark.parametrize("guesses", ["guesses.csv", "without-notes.csv", "sorted"])

@@ -14,7 +14,7 @@ from handful.graphs.tensor import Array, Tensor, as_tensor, node
 
 OPSET = 20
 IR_VERSION = 9
-SMALL = 8  # values
+SMALL, LARGE = 8, 10_000  # values
 _code_of = helper.np_dtype_to_tensor_dtype
 
 
@@ -34,6 +34,10 @@ class Recorder:
             self._small[name := self.new_name()] = numpy_helper.from_array(values)
             self.nodes.append(helper.make_node("Constant", [], [name], value=self._small[name]))
             return name
+        if values.dtype == np.float32 and values.size > LARGE and np.abs(values).max() < 2**15:
+            halved = values.astype(np.float16)
+            if np.array_equal(halved, values):  # as a head's centres are, and the file is half as large
+                return node("Cast", halved, to=values.dtype).name
         digest = hashlib.sha256(f"{values.dtype.str}{values.shape}".encode() + values.tobytes())
         self.constants[name := f"c{digest.hexdigest()[:20]}"] = values
         return name

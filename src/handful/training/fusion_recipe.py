@@ -11,20 +11,22 @@ from handful.features.extractor import (
     Extractor,
     Features,
     backbone_size,
+    extracted_as,
     suits_backbones,
     view_values,
 )
 from handful.features.machine import Machine
 from handful.features.registry import (
+    ALWAYS_EXTRACTED,
     CLASS_NAMES,
     CLOSER,
-    LEVELS,
     MAIN,
-    SCENE,
     SIGLIP_ROLE,
     SKETCH,
     TOKEN,
+    VIEWS,
     DerivedView,
+    ImageView,
     look_up,
 )
 from handful.heads import priors
@@ -48,14 +50,18 @@ DERIVED_ROWS = 24_000  # images times augmentations
 
 
 def choose_extractor(recipe: Recipe, preparation: Preparation, machine: Machine) -> Extractor:
-    most_bands = MOST_BANDS if preparation.intensity.bands > MOST_BANDS else None
-    if not recipe.pretrained:
-        return Extractor((SCENE.name, LEVELS.name), most_bands=most_bands)
-    # A backbone knows the levels of ordinary images, but not those of other bands.
+    # A backbone knows all that the scene views do of ordinary images, but not the levels of other bands.
     ordinary = preparation.intensity.bands in (1, 3) and not preparation.radar
-    return Extractor(
-        () if ordinary else (LEVELS.name,), None, _backbones(recipe, preparation, machine), most_bands
+    fixed = tuple(
+        view.name
+        for view in dict.fromkeys(extracted_as(view) for view in VIEWS.values() if view.family)
+        if isinstance(view, ImageView)
+        and view not in ALWAYS_EXTRACTED
+        and not (recipe.pretrained and (ordinary or not view.traceable))
     )
+    most_bands = MOST_BANDS if preparation.intensity.bands > MOST_BANDS else None
+    backbones = _backbones(recipe, preparation, machine) if recipe.pretrained else {}
+    return Extractor(fixed, None, backbones, most_bands)
 
 
 def _backbones(recipe: Recipe, preparation: Preparation, machine: Machine) -> dict[str, Backbone]:
