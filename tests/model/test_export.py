@@ -56,6 +56,11 @@ def test_only_images_in_doubt_get_a_closer_look_and_the_file_follows(birds, monk
     assert sizes.count(140) == 7 and 0 < sizes.count(224) < 7
 
 
+def test_a_batch_that_the_first_look_is_unsure_of_is_said_to_have_shifted(birds):
+    with pytest.warns(UserWarning, match="shift:.*more of them are in doubt"):
+        load(birds / "birds.handful").assess([photo(seed, 0.5) for seed in range(30, 40)])
+
+
 def test_the_file_is_standard_and_has_the_promised_names(birds):
     graph = onnx.load(birds / "birds.onnx")
     onnx.checker.check_model(graph, full_check=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handful.heads.families import Family, Member, Stage, fit_family
-from handful.heads.first_look import Effort, FirstLook, learn_first_look
+from handful.heads.first_look import Effort, FirstLook, learn_first_look, margins
 from handful.heads.fusion_head import FusionHead, KernelTerm
 from handful.heads.labels import Labels
 from handful.heads.names import NameTerm
@@ -29,6 +29,7 @@ class Fusion:
     held_out: np.ndarray  # (n, classes) logits, from dual_coef and weights that never saw the image
     shares: dict[str, float]  # how much each view counted; they sum to 1
     first_look: FirstLook | None = None
+    first_margins: np.ndarray | None = None  # (n,) held out
 
 
 @single_threaded_libraries()
@@ -90,7 +91,7 @@ def _in_two_looks(first: Fusion, full: Fusion, labels: Labels, effort: Effort) -
     for part, weight in ((first, 1 - look.passed_on), (full, look.passed_on)):
         shares.update({name: weight * share for name, share in part.shares.items()})
     held_out = np.where(look.is_in_doubt(first.held_out)[:, None], full.held_out, first.held_out)
-    return Fusion(full.head, held_out, dict(shares.most_common()), look)
+    return Fusion(full.head, held_out, dict(shares.most_common()), look, margins(first.held_out))
 
 
 class _Fitted(NamedTuple):

@@ -10,7 +10,7 @@ from handful.features.extractor import Extractor, Features, SomeFeatures
 from handful.features.registry import ANOMALY, TINT, look_up
 from handful.graphs import Array, replaced_rows
 from handful.heads.detector_head import DetectorHead
-from handful.heads.first_look import FirstLook
+from handful.heads.first_look import FirstLook, margins
 from handful.heads.fusion_head import FusionHead
 from handful.heads.single_view import SingleViewHead
 from handful.images.preparation import Preparation
@@ -21,8 +21,8 @@ from handful.trust.catch import Catch
 from handful.trust.error import ErrorEstimate, verdict
 from handful.trust.guesses import Guesses
 from handful.trust.held_out import HeldOut
-from handful.trust.novelty import Novelty
-from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
+from handful.trust.novelty import Novelty, Signs
+from handful.trust.shift import BRIGHTNESS, DOUBT, ShiftReference, brightness
 
 Head = FusionHead | SingleViewHead | DetectorHead
 LabelValue = str | bool | int | float
@@ -115,10 +115,10 @@ class Model(msgspec.Struct, frozen=True):
     def scores(self, features: SomeFeatures) -> Scores:
         """It asks `features` for no more than each image needs."""
         views = Views(features)
-        logits = self._logits(views)
+        logits, signs = self._logits(views)
         if self.novelty is None:
             return Scores(self.calibration.probabilities(logits), np.zeros(len(logits)), logits[:, :0])
-        signs = self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
+        signs |= self.novelty.signs(views, logits) | {BRIGHTNESS: brightness(features[TINT.name])}
         novelty, anomaly = self.novelty.scores(signs), None
         if isinstance(self.head, DetectorHead):
             views[ANOMALY.name] = self.head.raised_by(novelty, views[ANOMALY.name])
@@ -131,12 +131,14 @@ class Model(msgspec.Struct, frozen=True):
     def anomalies(self, features: SomeFeatures) -> np.ndarray | None:
         return self.scores(features).anomaly if self.alarm else None
 
-    def _logits(self, views: Views) -> Array:
+    def _logits(self, views: Views) -> tuple[Array, Signs]:
+        """With the sign of a shift that a first look gives."""
         if self.first_look is None:
-            return self.head.scores(views)
+            return self.head.scores(views), {}
         logits = self.first_look.head.scores(views)
         in_doubt = self.first_look.is_in_doubt(logits)
-        return replaced_rows(logits, in_doubt, lambda rows: self.head.scores(views.take(rows)))
+        final = replaced_rows(logits, in_doubt, lambda rows: self.head.scores(views.take(rows)))
+        return final, {DOUBT: -margins(logits)}
 
     def head_for(self, features: SomeFeatures) -> Head:
         """The one that answers the first image."""

@@ -5,12 +5,13 @@ import numpy as np
 from handful.model.fitted import Model
 from handful.model.prediction import Assessment
 from handful.model.recipe import ANOMALOUS
-from handful.trust.shift import BRIGHTNESS, ShiftTest
+from handful.trust.shift import BRIGHTNESS, DOUBT, ShiftTest
 
 _HOW = {
     "picture": "they look different",
     "surface": "their fine detail differs",
     "weakness": "they match their classes less well",
+    DOUBT: "more of them are in doubt",
 }
 
 

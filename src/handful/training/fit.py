@@ -98,7 +98,7 @@ def _model_of(data: TrainingData, found: Validation, relations: Relations) -> Mo
     }
     views = novelty_views(data.extractor, whole_views if data.recipe.features is None else {})
     extractor = msgspec.structs.replace(data.extractor, detail=found.detail.detail if found.detail else None)
-    novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels)
+    novelty, shift = fit_novelty(extracted.features, views, found.logits, found.labels, found.first_margins)
     calibration = calibrate(found.logits, found.labels, found.tested)
     return Model(
         classes=data.examples.class_names,

@@ -21,7 +21,7 @@ from handful.features.registry import (
 )
 from handful.heads.labels import Labels
 from handful.trust.novelty import Novelty, NoveltyViews, learn_novelty
-from handful.trust.shift import BRIGHTNESS, ShiftReference, brightness
+from handful.trust.shift import BRIGHTNESS, DOUBT, ShiftReference, brightness
 
 HEAD_VIEWS = 3
 SHIFT_SIGNS = ("picture", "surface", "weakness")
@@ -45,7 +45,11 @@ def novelty_views(extractor: Extractor, kernel_shares: dict[str, float]) -> Nove
 
 
 def fit_novelty(
-    features: Features, chosen: NoveltyViews, held_out: np.ndarray, labels: Labels
+    features: Features,
+    chosen: NoveltyViews,
+    held_out: np.ndarray,
+    labels: Labels,
+    first_margins: np.ndarray | None = None,
 ) -> tuple[Novelty, ShiftReference]:
     names = {*chosen.distance, *(name for weights in chosen.residuals.values() for name in weights)}
     novelty, rows, signs = learn_novelty(
@@ -53,5 +57,7 @@ def fit_novelty(
     )
     watched = {name: signs[name] for name in SHIFT_SIGNS if name in signs}
     watched[BRIGHTNESS] = brightness(features[TINT.name][rows])
+    if first_margins is not None:
+        watched[DOUBT] = -first_margins[rows]
     answers = np.where(labels.testable, held_out.argmax(axis=1), labels.classes)[rows]
     return novelty, ShiftReference.of(watched, answers, labels.groups[rows], labels.class_count)

@@ -34,6 +34,7 @@ class Validation:
     decided: Decided
     detail: LearnedDetail | None
     first_look: FirstLook | None
+    first_margins: np.ndarray | None
     notes: tuple[str, ...] = ()
     proven: tuple[Evidence, ...] = ()  # what was only possible, until the error showed it
 
@@ -55,14 +56,15 @@ def cross_validate(
         steps = progress.track(each_family, "Weighing the views", len(data.extractor.families()))
         reliance, effort = reliance_on_backbones(data), first_look_effort(recipe)
         fusion = fit_fusion(steps, labels, recipe.seed, device, lead, reliance, effort)
-        head, logits, shares, first_look = fusion.head, fusion.held_out, fusion.shares, fusion.first_look
+        head, logits, shares = fusion.head, fusion.held_out, fusion.shares
+        first_look, margins = fusion.first_look, fusion.first_margins
     else:
         head, logits = fit_single_view(recipe, features, data.pool.features, labels, device)
-        shares, first_look = {recipe.features: 1.0}, None
+        shares, first_look, margins = {recipe.features: 1.0}, None, None
     chosen, guessed = (examples.origins == origin for origin in (Origin.CHOSEN, Origin.GUESS))
     decided = decide(goals, logits, labels, labels.testable & ~guessed)
     error, tested = fair_error(decided.answers != labels.classes, labels, chosen, guessed)
-    return Validation(labels, head, shares, logits, error, tested, decided, detail, first_look)
+    return Validation(labels, head, shares, logits, error, tested, decided, detail, first_look, margins)
 
 
 def validate(data: TrainingData, relations: Relations, device: str) -> Validation:

@@ -18,6 +18,7 @@ CLIP = 3  # deviations; a few strays cannot speak for the batch
 LEAST_EFFECT = 0.4  # deviations; a large batch would prove differences that do no harm
 LEAST_Z = 2.8
 BRIGHTNESS = "brightness"  # the one sign that counts in both directions
+DOUBT = "doubt"  # of a first look; a closer one would hide it, by answering the doubtful images firmly
 LEAST_BRIGHTNESS_DEVIATION = 0.2  # so that an eighth of a stop is no shift, however even the training images
 
 
