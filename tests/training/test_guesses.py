@@ -23,7 +23,7 @@ def write(path, rows):
 
 @pytest.fixture
 def fit(here, command, take_digits):
-    for part, count, skip in (("train", 5, 0), ("new", 18, 5)):
+    for part, count, skip in (("train", 5, 0), ("new", 30, 5)):
         for number, (image, digit) in enumerate(
             zip(*take_digits(dict.fromkeys(DIGITS, count), skip), strict=True)
         ):
