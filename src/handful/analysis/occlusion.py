@@ -1,6 +1,5 @@
 """Where the evidence for an image's class lies, by hiding one part at a time (Zeiler and Fergus, 2014)."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,9 +21,8 @@ def find_evidence(model: Model, image: np.ndarray, label: int | None, machine: M
     ground = np.median(image[::2, ::2], axis=(0, 1)).astype(np.float32)
     contrast = ground - image
     down, across = (_windows(length, cells) for length in image.shape[:2])
-    # One head judges every copy, or a change of head would pass for evidence. No copy is ever seen again.
+    # One head judges every copy, or a change of head would pass for evidence.
     head = model.head_for(ImageFeatures([image], model.extractor, machine))
-    machine = replace(machine, keeps_features=False)
 
     def probabilities(parts: list[int]) -> np.ndarray:
         claim(12 * image.nbytes + working_bytes([image] * len(parts), model.extractor))  # three float copies
