@@ -114,8 +114,9 @@ class _GraphRunner:
 
     def __init__(self, graph: Path | bytes) -> None:
         self._graph = graph
-        self._sessions = {affordable_threads(): open_session(graph, affordable_threads())}
-        self._names = [output.name for output in self._sessions[affordable_threads()].get_outputs()]
+        threads = affordable_threads()  # under a cap on address space, it falls once the session is open
+        self._sessions = {threads: open_session(graph, threads)}
+        self._names = [output.name for output in self._sessions[threads].get_outputs()]
 
     def __call__(self, images: Array) -> dict[str, Array]:
         outputs = [self._run(images[row : row + 1]) for row in range(len(images))]
