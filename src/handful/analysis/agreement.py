@@ -37,9 +37,7 @@ class Agreement:
 
     images: int
     made_up: int  # how many of them were made up, to try other sizes
-    reduced: (
-        int  # how many are JPEGs that `predict` decodes at a reduced scale, and so sees a little differently
-    )
+    reduced: int  # how many are JPEGs that `predict` decodes at a reduced scale
     labels: float
     statuses: float
     largest_gap: float  # between two probabilities
@@ -51,8 +49,8 @@ class Agreement:
             f"and {self.statuses:.1%} of statuses agree, and probabilities differ by at most "
             f"{self.largest_gap:.1g}."
         ) + (
-            f" Of these, {self.reduced:,} are large JPEGs, which predict decodes at a reduced scale; on the "
-            "same pixels, the two agree on those too."
+            f" Of these, {self.reduced:,} are large JPEGs, which predict decodes at a reduced scale, and so "
+            "sees a little differently."
         ) * bool(self.reduced)
 
 
