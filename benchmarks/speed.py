@@ -146,17 +146,16 @@ def growth(options, work):
         )
 
 
-def memory(options, work):
+def fit_scenes(options, work, *words, cache=None):
+    """Leaves a model of 10 scenes a class in `work / "m"`, and gives the set."""
     each = ImageSet(options.data / "scenes")
-    timed(
-        HANDFUL,
-        "fit",
-        lay_out(each, each.draw(10, 0)[0], work / "train"),
-        "-o",
-        work / "m",
-        "--effort",
-        "fast",
-    )
+    train = lay_out(each, each.draw(10, 0)[0], work / "train")
+    timed(HANDFUL, "fit", train, "-o", work / "m", *words, cache=cache)
+    return each
+
+
+def memory(options, work):
+    each = fit_scenes(options, work, "--effort", "fast")
     for count in (2000, 20_000):
         measured = timed(
             HANDFUL, "predict", work / "m", many(each, count, work / str(count)), "-o", work / "out.csv"
@@ -206,15 +205,7 @@ def wide(options, work):
 def cluster(options, work):
     from distributed import LocalCluster
 
-    each = ImageSet(options.data / "scenes")
-    timed(
-        HANDFUL,
-        "fit",
-        lay_out(each, each.draw(10, 0)[0], work / "train"),
-        "-o",
-        work / "m",
-        cache=options.fit_cache,
-    )
+    each = fit_scenes(options, work, cache=options.fit_cache)
     new, few = many(each, options.images, work / "new"), many(each, 128, work / "few")
     for workers in (1, 2):
         with LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None) as running:

@@ -74,11 +74,12 @@ def likeness_to(model: Model, known: Features) -> Callable[[Features], np.ndarra
 def _weights_of(model: Model) -> dict[str, float]:
     if model.is_detector:  # its one view is a score, which says nothing of looks
         return {view.name: view.weights["flaw"] for view in detail_views("flaw") if view.weights["flaw"]}
-    return dict(islice(model.first_shares.items(), MOST_VIEWS))
+    always_seen = ((key, share) for key, share in model.shares.items() if key in model.first_head.views)
+    return dict(islice(always_seen, MOST_VIEWS))
 
 
 def _kernels_of(model: Model) -> dict[str, Kernel]:
-    head = model.first_look.head if model.first_look else model.head
+    head = model.first_head
     terms = head.terms if isinstance(head, FusionHead) else {}
     return {key: term.kernel for key, term in terms.items()}
 

@@ -27,9 +27,8 @@ from handful.runtime.memory import claim, within_budget
 BATCHED_IMAGE_BYTES = 2**21  # a larger prepared image does not wait for the rest of its batch
 SENT_IMAGE_BYTES = 2**20
 _NO_DIGEST = bytes(DIGEST_BYTES)
-Wanted = Callable[
-    [ImageFeatures], Features
-]  # arrays with a row for each image; only what it asks for is computed
+# It gives arrays with a row for each image. Only what it asks for is computed.
+Wanted = Callable[[ImageFeatures], Features]
 
 
 @dataclass(frozen=True)

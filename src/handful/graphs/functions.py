@@ -42,7 +42,6 @@ FUNCTIONS.update(
     {
         np.cbrt: lambda values: values ** (1 / 3),  # of positive values
         np.floor_divide: lambda a, b: node("Div", a - a % b, b),  # of whole numbers
-        np.not_equal: lambda a, b: ~(a == b),
         np.remainder: partial(node, "Mod"),
         np.square: lambda values: values * values,
     }
@@ -101,11 +100,6 @@ def _clip(values: Any, least: Any, most: Any, out: Any = None) -> Any:
 @_implements(np.where)
 def _where(condition: Any, chosen: Any, other: Any) -> Tensor:
     return node("Where", condition, *_of_one_type([chosen, other]))
-
-
-@_implements(np.einsum)
-def _einsum(equation: str, *operands: Any) -> Tensor:
-    return node("Einsum", *_of_one_type(operands), equation=equation)
 
 
 @_implements(np.concatenate)

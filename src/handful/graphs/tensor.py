@@ -79,7 +79,7 @@ class Tensor(NDArrayOperatorsMixin):
     def __ceil__(self) -> "Tensor":
         return node("Ceil", self).astype(np.int64)
 
-    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Tensor":
+    def astype(self, dtype: DTypeLike) -> "Tensor":
         wanted = np.dtype(dtype)
         return self if wanted == self.dtype else node("Cast", self, to=wanted)
 

@@ -60,7 +60,7 @@ class Model(msgspec.Struct, frozen=True):
     first_look: FirstLook | None = None  # `head` sees only the images that this is unsure of
 
     def __post_init__(self) -> None:
-        heads = [self.head, self.first_look.head] if self.first_look else [self.head]
+        heads = self.head, self.first_head
         counts = {
             len(self.classes),
             len(self.values),
@@ -161,10 +161,9 @@ class Model(msgspec.Struct, frozen=True):
         return self.novelty.are_duplicates(Views(features))
 
     @property
-    def first_shares(self) -> dict[str, float]:
-        """Those of `shares` whose views are computed for every image."""
-        views = (self.first_look.head if self.first_look else self.head).views
-        return {key: share for key, share in self.shares.items() if key in views}
+    def first_head(self) -> Head:
+        """The one that sees every image."""
+        return self.first_look.head if self.first_look else self.head
 
     @property
     def view_keys(self) -> set[str]:
